@@ -1,0 +1,124 @@
+"""The model."""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
+from typing import Any, ParamSpec
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdpkit._jit import Codes, Flags, Floats, Indices, Ints
+from mdpkit.errors import ArgumentError
+from mdpkit.model.description import Description, Sense
+from mdpkit.model.dynamics import NO_ACTION, Dynamics, Outcomes, pair_states
+from mdpkit.model.from_arrays import describe_arrays, describe_pairs
+from mdpkit.model.labels import Labels
+from mdpkit.model.objective import Objective, choose_objective
+from mdpkit.model.outcomes import list_outcomes
+from mdpkit.model.validate import start_vector, validate
+
+Arguments = ParamSpec("Arguments")
+
+
+def _builder(describe: Callable[Arguments, Description]) -> "staticmethod[Arguments, MDP]":
+    @wraps(describe)
+    def build(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> "MDP":
+        return MDP(describe(*arguments, **keywords))
+
+    return staticmethod(build)
+
+
+class MDP:
+    """A finite Markov decision process that has passed validation. Make one with a `from_…` builder.
+
+    Every builder takes `terminal`, `start` or `start_distribution`, `sense` and `normalise`.
+    """
+
+    states: Labels
+    actions: Labels
+    sense: Sense
+    start_distribution: Floats | None  # [states]
+    objective: Objective | None  # used when a verb is given none
+    dynamics: Dynamics
+    pair_action: Codes  # [pairs] increasing within a state; NO_ACTION for a terminal state's pair
+
+    from_pairs = _builder(describe_pairs)
+    from_arrays = _builder(describe_arrays)
+
+    def __init__(self, description: Description) -> None:
+        self.states, self.actions, self.objective = description.states, description.actions, None
+        self.dynamics, self.pair_action, self.sense, self.start_distribution, self._given = validate(
+            description
+        )
+
+    def with_objective(
+        self, *, discount: float | None = None, horizon: int | None = None, average: bool = False
+    ) -> "MDP":
+        """The same model, carrying a default objective."""
+        model = copy.copy(self)
+        model.objective = choose_objective(None, discount, horizon, average)
+        return model
+
+    def with_start(
+        self, start: Any = None, *, start_distribution: Mapping[Any, float] | ArrayLike | None = None
+    ) -> "MDP":
+        """The same model, started elsewhere."""
+        model = copy.copy(self)
+        options = {"start": start, "start_distribution": start_distribution}
+        model.start_distribution = start_vector(self.states, options)  # type: ignore[arg-type]
+        return model
+
+    @property
+    def sign(self) -> float:
+        """Turns the maximised rewards of `dynamics` into the user's units, and back."""
+        return 1.0 if self.sense == "reward" else -1.0
+
+    @cached_property
+    def pair_state(self) -> Indices:
+        return pair_states(self.dynamics)
+
+    @cached_property
+    def is_terminal(self) -> Flags:
+        """For each state, whether it is terminal."""
+        return np.equal(self.pair_action[self.dynamics.first_pair[:-1]], NO_ACTION)
+
+    @property
+    def terminal(self) -> list[Any]:
+        """The terminal states."""
+        return [self.states[state] for state in np.flatnonzero(self.is_terminal)]
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """Each pair's outcomes, with their own rewards."""
+        return list_outcomes(self.dynamics, self._given, self.is_terminal, self.sign)
+
+    def actions_in(self, state: Any) -> list[Any]:
+        """The actions that a state allows."""
+        position = self.states.locate(state, "state")
+        first, stop = self.dynamics.first_pair[position : position + 2]
+        return [self.actions[action] for action in self.pair_action[first:stop] if action != NO_ACTION]
+
+    def find_pairs(self, states: ArrayLike, actions: ArrayLike) -> Ints:
+        """The pair of each state and action, both given by position, or -1 where there is none."""
+        wanted = np.asarray(states, np.int64) * (len(self.actions) + 1) + np.asarray(actions)
+        pairs = np.minimum(np.searchsorted(self._pair_keys, wanted), len(self._pair_keys) - 1)
+        return np.where(self._pair_keys[pairs] == wanted, pairs, -1)
+
+    @cached_property
+    def _pair_keys(self) -> Ints:
+        return self.pair_state.astype(np.int64) * (len(self.actions) + 1) + self.pair_action
+
+    def require_start(self, purpose: str) -> Floats:
+        """The start distribution, or an error saying what needs it."""
+        if self.start_distribution is None:
+            raise ArgumentError(f"{purpose} needs a start. Give the model start= or start_distribution=.")
+        return self.start_distribution
+
+    def __repr__(self) -> str:
+        pairs = np.count_nonzero(self.pair_action != NO_ACTION)
+        objective = f", {self.objective}" if self.objective else ""
+        return (
+            f"MDP({len(self.states):,} states, {len(self.actions):,} actions, {pairs:,} pairs, "
+            f"{self.sense}s{objective})"
+        )

@@ -1,0 +1,1 @@
+"""Planning when the model is known."""
