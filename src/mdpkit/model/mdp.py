@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,16 @@ from mdpkit.errors import ArgumentError
 from mdpkit.model.description import Description, Sense
 from mdpkit.model.dynamics import NO_ACTION, Dynamics, Outcomes, pair_states
 from mdpkit.model.from_arrays import describe_arrays, describe_pairs
+from mdpkit.model.from_function import describe_function
+from mdpkit.model.from_gymnasium import describe_gymnasium
 from mdpkit.model.labels import Labels
 from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.outcomes import list_outcomes
 from mdpkit.model.validate import start_vector, validate
+
+if TYPE_CHECKING:
+    from mdpkit.experience.environment import ModelEnv
+    from mdpkit.experience.simulator import Simulator
 
 Arguments = ParamSpec("Arguments")
 
@@ -45,6 +51,8 @@ class MDP:
 
     from_pairs = _builder(describe_pairs)
     from_arrays = _builder(describe_arrays)
+    from_function = _builder(describe_function)
+    from_gymnasium = _builder(describe_gymnasium)
 
     def __init__(self, description: Description) -> None:
         self.states, self.actions, self.objective = description.states, description.actions, None
@@ -68,6 +76,18 @@ class MDP:
         options = {"start": start, "start_distribution": start_distribution}
         model.start_distribution = start_vector(self.states, options)  # type: ignore[arg-type]
         return model
+
+    def env(self, *, max_steps: int | None = None) -> "ModelEnv":
+        """The model as a Gymnasium environment over positions, truncated after `max_steps`."""
+        from mdpkit.experience.environment import ModelEnv
+
+        return ModelEnv(self, max_steps=max_steps)
+
+    def simulator(self) -> "Simulator":
+        """Samples of any state and action, on demand."""
+        from mdpkit.experience.simulator import Simulator
+
+        return Simulator.of(self)
 
     @property
     def sign(self) -> float:
