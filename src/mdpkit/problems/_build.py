@@ -1,0 +1,117 @@
+"""What the ready-made problems share: checks of their parameters, and building from blocks of arrays."""
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mdpkit._jit import Flags, Floats
+from mdpkit.errors import ArgumentError, LimitError
+from mdpkit.model.description import Description, Sense
+from mdpkit.model.labels import Labels, RangeLabels, as_labels
+from mdpkit.model.mdp import MDP
+
+MAX_OUTCOMES = 10**9
+
+Choice = TypeVar("Choice")
+
+
+def build(
+    states: Labels | int,
+    actions: Iterable[Any],
+    successor: NDArray[Any],
+    probability: ArrayLike,
+    reward: ArrayLike,
+    *,
+    allowed: Flags | None = None,
+    terminal: Iterable[int] = (),
+    start: int | Floats | None = 0,
+    sense: Sense = "reward",
+    component_names: Sequence[str] | None = None,
+) -> MDP:
+    """A model from arrays that broadcast to [states, actions, outcomes]. States are given by position.
+
+    `reward` is by outcome if it has three dimensions, and otherwise broadcasts to [states, actions].
+    """
+    states = RangeLabels(states) if isinstance(states, int) else states
+    actions = as_labels(actions, "action")
+    terminal = list(terminal)
+    shape = (len(states), len(actions))
+    outcomes = np.broadcast_shapes(successor.shape, np.shape(probability))[-1]
+    kept = np.broadcast_to(True if allowed is None else allowed, shape).copy()
+    kept[terminal] = False
+    pairs = np.flatnonzero(kept).astype(np.int32)
+
+    def flat(values: ArrayLike, dtype: type[np.generic], *inner: int) -> NDArray[Any]:
+        block = np.broadcast_to(np.asarray(values, dtype), (*shape, *inner))
+        if len(pairs) < kept.size:
+            return block.reshape(kept.size, -1).take(pairs, axis=0).ravel()
+        whole = isinstance(values, np.ndarray) and values.shape == block.shape
+        return np.asarray(values, dtype).ravel() if whole else block.flatten()
+
+    by_outcome = np.ndim(reward) == 3
+    pair_state, pair_action = np.divmod(pairs, np.int32(shape[1]))
+    description = Description(
+        states=RangeLabels(len(states)),
+        actions=actions,
+        pair_state=pair_state,
+        pair_action=pair_action,
+        offsets=np.arange(0, (len(pairs) + 1) * outcomes, outcomes),
+        successor=flat(successor, np.int32, outcomes),
+        probability=flat(probability, np.float64, outcomes),
+        pair_reward=None if by_outcome else flat(reward, np.float64),
+        outcome_reward=flat(reward, np.float64, outcomes) if by_outcome else None,
+        options={"terminal": terminal, "sense": sense},
+    )
+    model = MDP(description)
+    model = model.with_start(start) if isinstance(start, int) else model.with_start(start_distribution=start)
+    # Named only now, so that finding the start and the terminal states never makes millions of labels.
+    model.states = states
+    if component_names:
+        states.component_names = tuple(component_names)
+    return model
+
+
+def check_size(*factors: int) -> None:
+    """Refuse a model with this many outcomes before any array is made."""
+    if math.prod(factors) > MAX_OUTCOMES:
+        raise LimitError(
+            f"These parameters give more than {MAX_OUTCOMES:,} outcomes, the most that a ready-made problem "
+            "stores. Choose smaller ones."
+        )
+
+
+def number(value: object, name: str, least: float = -math.inf, most: float = math.inf) -> float:
+    """The parameter as a finite float within its range."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        found = float(value)
+        if math.isfinite(found) and least <= found <= most:
+            return found
+    limits = (f" from {least:g}" if least > -math.inf else "") + (f" to {most:g}" if most < math.inf else "")
+    raise ArgumentError(f"{name} is {value!r}; it must be a finite number{limits}.")
+
+
+def rates(values: object, name: str, count: int | None = None) -> Floats:
+    """The parameter as a vector of numbers from 0."""
+    if not isinstance(values, tuple | list | np.ndarray) or len(values) != (count or max(len(values), 1)):
+        raise ArgumentError(f"{name} is {values!r}; it must be a sequence of {count or 'some'} numbers.")
+    return np.array([number(value, f"An entry of {name}", 0) for value in values])
+
+
+def one_of(value: Choice, name: str, choices: Sequence[Choice] = (True, False)) -> Choice:  # type: ignore[assignment]
+    """The parameter, if it is among the choices."""
+    if value not in choices:
+        raise ArgumentError(f"{name} is {value!r}; it must be {' or '.join(map(repr, choices))}.")
+    return value
+
+
+def poisson(mean: float, most: int) -> Floats:
+    """The chances of 0 to `most` events, the last standing for that many or more."""
+    from scipy.special import gammaln, pdtrc, xlogy
+
+    counts = np.arange(most)
+    tail = pdtrc(most - 1, mean) if most else 1.0
+    return np.append(np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1)), tail)
