@@ -118,7 +118,9 @@ def _play(double: bool, double_after_split: bool) -> _Play:
     return _Play(
         [(hand, can_double, waiting) for waiting in (0, *CARDS) for can_double, hand in seats],
         np.concatenate(blocks),
-        *(np.concatenate([array] * len(blocks)) for array in (chance, total, stake)),
+        np.concatenate([chance] * len(blocks)),
+        np.concatenate([total] * len(blocks)),
+        np.concatenate([stake] * len(blocks)),
     )
 
 
@@ -168,8 +170,11 @@ def blackjack(
     numbers = np.full((len(DEALER_ENDS), len(play.seats) + 1), END, np.int32)
     numbers[end, seat] = np.arange(len(seat))
     actions = [HIT, STAY] + [DOUBLE] * double + [SPLIT] * split
-    to, chance, total, stake = (array[:, actions] for array in (play.to, play.chance, play.total, play.stake))
-    reward = stake[seat] * payoffs[total[seat], end[:, None, None]] + 0.0
+    pairs = np.ix_(seat, actions)
+    chance, reward = (
+        play.chance[pairs],
+        play.stake[pairs] * payoffs[play.total[pairs], end[:, None, None]] + 0.0,
+    )
     natural = seat == play.seats.index((NATURAL, double, 0))
     reward[natural] = np.where(end[natural] == DEALER_NATURAL, 0, 1.5)[:, None, None]
     labels = [
@@ -179,10 +184,10 @@ def blackjack(
     return build(
         Labels(labels),
         [("hit", "stay", "double", "split")[action] for action in actions],
-        numbers[end[:, None, None], to[seat]],
-        chance[seat],
+        numbers[end[:, None, None], play.to[pairs]],
+        chance,
         reward,
-        allowed=chance.any(axis=2)[seat] & (~over[end, None] | np.equal(actions, STAY)),
+        allowed=chance.any(axis=2) & (~over[end, None] | np.equal(actions, STAY)),
         start=dealer[end] * opening[seat],
         component_names=("hand", "points", "dealer", "can_double", "waiting"),
     ).with_objective(discount=1)

@@ -27,7 +27,8 @@ def _targets(free: Flags) -> Codes:
     beside = np.stack(
         [np.roll(padded, np.negative(move), (0, 1))[1:-1, 1:-1][free] for move in MOVES.values()]
     )
-    return np.where(beside < 0, own, beside).T.take(_AHEAD_AND_SIDEWAYS, axis=1)
+    targets: Codes = np.where(beside < 0, own, beside).T.take(_AHEAD_AND_SIDEWAYS, axis=1)
+    return targets
 
 
 def _chances(slip: float) -> list[float]:
