@@ -1,6 +1,7 @@
 """Turns any of the forms in which users give a policy into a table over known states and actions."""
 
 from collections.abc import Callable, Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdpkit._jit import Codes, Flags, Floats, offsets_of
 from mdpkit.errors import PolicyError
+from mdpkit.files.paths import FilePath
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, native
-from mdpkit.model.policy import Mixture, Policy, TablePolicy
-from mdpkit.model.validate import SUM_TOLERANCE
+from mdpkit.model.policy import Mixture, Policy, TablePolicy, tabulate
 
-PolicyLike = Policy | Mapping[Any, Any] | Callable[[Any], Any] | ArrayLike
+PolicyLike = Policy | Mapping[Any, Any] | Callable[[Any], Any] | ArrayLike | FilePath
 
 
 def as_policy(
     policy: PolicyLike, states: Labels, actions: Labels, ignored: Flags | None = None
 ) -> TablePolicy:
     """The policy as a table. States that it leaves out, and the `ignored` (terminal) ones, get no action."""
+    if isinstance(policy, str | PathLike) or _is_table(policy):
+        from mdpkit.model.policy_table import read_policy
+
+        return read_policy(policy, states, actions, ignored)
     asked = np.arange(len(states)) if ignored is None else np.flatnonzero(~ignored)
     table: Codes | Mixture
     if isinstance(policy, TablePolicy) and policy.states == states and policy.actions == actions:
@@ -36,6 +41,11 @@ def as_policy(
     else:
         table = _from_array(policy, states, actions, asked)
     return TablePolicy(states, actions, table)
+
+
+def _is_table(policy: Any) -> bool:
+    """Whether it is a frame with headings, rather than one that holds a states × actions array."""
+    return any(isinstance(heading, str) for heading in getattr(policy, "columns", ()))
 
 
 def _without(table: Codes | Mixture, ignored: Flags | None) -> Codes | Mixture:
@@ -117,27 +127,3 @@ def _from_array(policy: Any, states: Labels, actions: Labels, asked: NDArray[Any
             f"In state {states[entry_state[at]]!r} the policy takes an unknown action {chosen[at]:g}."
         )
     return tabulate(states, actions, entry_state, entry_action.astype(np.int32), chances)
-
-
-def tabulate(
-    states: Labels, actions: Labels, entry_state: NDArray[Any], entry_action: Codes, chances: Floats
-) -> Codes | Mixture:
-    """A checked table from entries (state, action, probability) that are sorted by state."""
-    for at in np.flatnonzero(~(chances >= 0))[:1]:
-        raise PolicyError(
-            f"In state {states[entry_state[at]]!r} the policy gives action {actions[entry_action[at]]!r} "
-            f"probability {chances[at]}. It must be a number from 0 to 1."
-        )
-    total = np.bincount(entry_state, chances, len(states))
-    for state in entry_state[~(abs(total[entry_state] - 1) <= SUM_TOLERANCE)][:1]:
-        raise PolicyError(
-            f"In state {states[state]!r} the policy's probabilities sum to {total[state]:.10g}, not 1."
-        )
-    possible = chances > 0
-    entry_state, entry_action, chances = entry_state[possible], entry_action[possible], chances[possible]
-    counts = np.bincount(entry_state, minlength=len(states))
-    if counts.max() > 1:
-        return Mixture(offsets_of(counts), entry_action, chances / total[entry_state])
-    table = np.full(len(states), NO_ACTION, np.int32)
-    table[entry_state] = entry_action
-    return table

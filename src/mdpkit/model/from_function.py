@@ -12,6 +12,7 @@ from mdpkit.errors import ArgumentError, LimitError, ModelError
 from mdpkit.model.description import Description, Options, listed
 from mdpkit.model.dynamics import END
 from mdpkit.model.exploration import Found, Search
+from mdpkit.model.explore_compiled import explore_compiled
 from mdpkit.model.explore_plain import explore_plain
 from mdpkit.model.labels import GridLabels, Labels, as_labels, encode, native
 from mdpkit.model.objective import whole_number
@@ -47,7 +48,7 @@ def describe_function(
     if None in seeds:
         raise ModelError("None cannot be a state: as a next state it ends the episode.")
     search = Search(outcomes, _actions(actions), seeds, terminal, given is not None, max_states)
-    found = explore_plain(search)
+    found = explore_compiled(search) or explore_plain(search)
     if isinstance(terminal_as_given, tuple) and terminal_as_given in found.states:
         raise ArgumentError(f"terminal lists states. For one state, write terminal=[{terminal_as_given!r}].")
     found = _sort_integers(found, search)
@@ -96,8 +97,7 @@ def _starts(options: Options) -> Labels:
 
 def _actions(actions: Any) -> Labels | Callable[[Any], Iterable[Any]]:
     if isinstance(actions, Iterable) and not isinstance(actions, str):
-        # A set's order changes from run to run, and the order of actions breaks ties.
-        labels = as_labels(sorted(actions, key=repr) if isinstance(actions, set) else actions, "action")
+        labels = as_labels(actions, "action")
         if len(labels):
             return labels
     elif callable(actions):

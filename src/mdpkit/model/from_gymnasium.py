@@ -109,7 +109,7 @@ def _check_table_is_true(layers: list[Any]) -> None:
             f"The table P of {name} leaves out the fickle passenger. Make it with fickle_passenger=False."
         )
     harmless = [gymnasium.Wrapper, *(getattr(gymnasium.wrappers, known) for known in _HARMLESS_WRAPPERS)]
-    for kind in map(type, wrappers):
+    for kind in [wrapper.__class__ for wrapper in wrappers]:
         if not any(kind.step is other.step and kind.reset is other.reset for other in harmless):
             raise ModelError(
                 f"The wrapper {kind.__name__} may change what {name} does, which its table P does not show. "

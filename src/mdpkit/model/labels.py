@@ -1,11 +1,13 @@
 """The user's names for states and actions, and their positions."""
 
+import ast
 import difflib
 import math
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice, product
-from numbers import Integral
+from itertools import chain, islice, product
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
@@ -13,8 +15,12 @@ from numpy.typing import NDArray
 
 from mdpkit._jit import Codes
 from mdpkit.errors import ArgumentError, ModelError
+from mdpkit.files.distinct import number_keys
+from mdpkit.files.storable import require, storable, stored_array
 
 _SEARCHED_FOR_A_HINT = 20_000
+_SCANS_BEFORE_AN_INDEX = 50
+_PLAIN = frozenset((int, str, bool, float))
 
 
 def native(label: Any) -> Any:
@@ -24,7 +30,7 @@ def native(label: Any) -> Any:
     if isinstance(label, np.ndarray):
         return tuple(map(native, label)) if label.ndim else label.item()
     if type(label) is tuple:
-        return tuple(map(native, label))
+        return label if _PLAIN.issuperset(map(type, label)) else tuple(map(native, label))
     return label
 
 
@@ -33,8 +39,25 @@ def label_text(label: Any) -> str:
     return str(label)
 
 
+def _is_whole(label: Any) -> bool:
+    return isinstance(label, int | np.integer) or (
+        isinstance(label, float | np.floating) and label.is_integer()
+    )
+
+
+def _integers_spelled(text: str) -> Any:
+    """The integer or tuple of integers that the text spells, or None."""
+    with suppress(SyntaxError, ValueError):
+        if re.fullmatch(r"0|-?[1-9][0-9]*|\([-0-9, ]*,[-0-9 ]*\)", text):
+            return ast.literal_eval(text)
+    return None
+
+
+@storable
 class Labels(Sequence[Any]):
     """An ordered set of hashable labels. Subclasses make theirs only when asked for them."""
+
+    component_names: tuple[str, ...] | None = None  # what the parts of tuple labels are called
 
     def __init__(self, labels: Sequence[Hashable]) -> None:
         self._labels = labels
@@ -73,7 +96,8 @@ class Labels(Sequence[Any]):
 
     def find_text(self, text: str) -> int:
         """The position of the label that is spelled this way, or -1."""
-        return self._positions_by_text.get(text, -1)
+        position = self._positions_by_text.get(text, -1)
+        return self._positions_by_text.get(re.sub(", *", ", ", text), -1) if position < 0 else position
 
     def locate(self, label: Any, kind: str, *, by_text: bool = False) -> int:
         """The label's position, or an error that suggests the nearest label."""
@@ -99,51 +123,95 @@ class Labels(Sequence[Any]):
 
     def integers(self) -> NDArray[np.int64] | None:
         """The labels as a vector if they are integers, or as rows if they are equal tuples of integers."""
+        return self._integers
+
+    @cached_property
+    def _integers(self) -> NDArray[np.int64] | None:
         first = self[0] if len(self) else None
         width = len(first) if type(first) is tuple else None
-        if width is None:
-            whole = all(type(label) is int for label in self)
+        if width is not None and (set(map(type, self)) != {tuple} or set(map(len, self)) != {width}):
+            return None
+
+        def parts() -> Iterator[Any]:
+            return iter(self) if width is None else chain.from_iterable(self)
+
+        if width == 0 or not all(type(part) is int for part in parts()):
+            return None
+        try:
+            return np.fromiter(parts(), np.int64).reshape((-1,) if width is None else (-1, width))
+        except OverflowError:
+            return None
+
+    def to_stored(self) -> dict[str, Any]:
+        return {**self._stored_form(), "component_names": self.component_names}
+
+    def _stored_form(self) -> dict[str, Any]:
+        integers = self.integers()
+        return {"items": list(self)} if integers is None else {"integers": integers}
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "Labels":
+        if "items" in fields:
+            labels = Labels(fields["items"])
+            require(len(set(labels)) == len(labels), "labels that all differ")
+        elif "integers" in fields:
+            shape = (None,) if np.ndim(fields["integers"]) == 1 else (None, None)
+            labels = ArrayLabels(stored_array(fields, "integers", np.int64, shape))
         else:
-            whole = all(
-                type(label) is tuple and len(label) == width and all(type(part) is int for part in label)
-                for label in self
-            )
-        array = np.array(list(self)) if whole else None
-        return array if array is not None and array.dtype == np.int64 else None
+            sizes = fields["grid"] if "grid" in fields else [fields["count"]]
+            require([type(size) is int and size >= 0 for size in sizes], "whole sizes")
+            labels = GridLabels(tuple(sizes)) if "grid" in fields else RangeLabels(*sizes)
+        labels.component_names = fields["component_names"]
+        return labels
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sequence) or isinstance(other, str):
             return NotImplemented
-        return self is other or (len(self) == len(other) and list(self) == list(other))
+        if self is other or len(self) != len(other):
+            return self is other
+        if isinstance(self, _IntegerLabels) and isinstance(other, _IntegerLabels):
+            return self._same_integers(other)
+        return list(self) == list(other)
 
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self[:8]))
         return f"[{shown}]" if len(self) <= 8 else f"[{shown}, … {len(self):,} in all]"
 
 
-class RangeLabels(Labels):
+class _IntegerLabels(Labels):
+    """Labels that are found without listing them all."""
+
+    def find_text(self, text: str) -> int:
+        return self.find(_integers_spelled(text))
+
+    def _same_integers(self, other: "_IntegerLabels") -> bool:
+        mine, theirs = self._stored_form(), other._stored_form()
+        if "integers" not in mine and mine.keys() == theirs.keys():
+            return mine == theirs
+        return np.array_equal(self.integers(), other.integers())  # type: ignore[arg-type]
+
+
+class RangeLabels(_IntegerLabels):
     """The integers from 0."""
 
     def __init__(self, count: int) -> None:
         super().__init__(range(count))
 
     def find(self, label: Any) -> int:
-        if isinstance(label, int | np.integer | float) and 0 <= label < len(self) and label == int(label):
-            return int(label)
-        return -1
+        return int(label) if _is_whole(label) and 0 <= label < len(self) else -1
 
     def integers(self) -> NDArray[np.int64]:
         return np.arange(len(self))
 
-    def __eq__(self, other: object) -> bool:
-        return len(self) == len(other) if isinstance(other, RangeLabels) else super().__eq__(other)
+    def _stored_form(self) -> dict[str, Any]:
+        return {"count": len(self)}
 
 
-class ArrayLabels(Labels):
+class ArrayLabels(_IntegerLabels):
     """Integers held as a vector, or tuples of integers held as the rows of a matrix."""
 
     def __init__(self, array: NDArray[np.int64]) -> None:
-        self._array = array
+        self._array, self._scans = array, 0
 
     def __len__(self) -> int:
         return len(self._array)
@@ -152,15 +220,32 @@ class ArrayLabels(Labels):
         return native(self._array[position])
 
     def __iter__(self) -> Iterator[Any]:
-        if self._array.ndim == 1:
-            return iter(self._array.tolist())
-        return iter(list(zip(*self._array.T.tolist(), strict=True)))
+        columns: list[Any] = self._array.T.tolist()
+        return iter(columns) if self._array.ndim == 1 else zip(*columns, strict=True)
+
+    def find(self, label: Any) -> int:
+        # Indexing millions of labels takes seconds, and most callers look up one or two.
+        self._scans += 1
+        if self._scans > _SCANS_BEFORE_AN_INDEX or len(self) < 1000:
+            return super().find(label)
+        is_tuple, columns = isinstance(label, tuple | list | np.ndarray), self._array.reshape(len(self), -1).T
+        parts = list(label) if is_tuple else [label]
+        if (
+            is_tuple != (self._array.ndim == 2)
+            or len(parts) != len(columns)
+            or not all(map(_is_whole, parts))
+        ):
+            return -1
+        matches = np.flatnonzero(columns[0] == int(parts[0]))
+        for column, part in zip(columns[1:], parts[1:], strict=True):
+            matches = matches[column[matches] == int(part)]
+        return int(matches[0]) if len(matches) else -1
 
     def integers(self) -> NDArray[np.int64]:
         return self._array
 
 
-class GridLabels(Labels):
+class GridLabels(_IntegerLabels):
     """Every tuple of integers below `shape`, the last component changing fastest."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -180,13 +265,24 @@ class GridLabels(Labels):
             return -1
         position = 0
         for part, size in zip(label, self.shape, strict=True):
-            if not isinstance(part, Integral) or not 0 <= int(part) < size:
+            if not _is_whole(part) or not 0 <= int(part) < size:
                 return -1
             position = position * size + int(part)
         return position
 
     def integers(self) -> NDArray[np.int64]:
         return np.indices(self.shape).reshape(len(self.shape), -1).T
+
+    def _stored_form(self) -> dict[str, Any]:
+        return {"grid": list(map(int, self.shape))}
+
+
+def stored_labels(fields: dict[str, Any]) -> tuple[Labels, Labels]:
+    """The states and the actions among an archive's fields."""
+    states, actions = fields["states"], fields["actions"]
+    require(isinstance(states, Labels) and isinstance(actions, Labels), "labels for states and actions")
+    require(0 < len(states) < 2**31 and len(actions) < 2**31, "from 1 to 2³¹ states")
+    return states, actions
 
 
 def as_labels(labels: Iterable[Any], kind: str) -> Labels:
@@ -195,6 +291,8 @@ def as_labels(labels: Iterable[Any], kind: str) -> Labels:
         return labels
     if isinstance(labels, range) and labels == range(len(labels)):
         return RangeLabels(len(labels))
+    if isinstance(labels, set | frozenset):  # its order changes from run to run
+        labels = encode(sorted(labels, key=repr))[0]
     listed = [native(label) for label in labels]
     distinct, codes = _number(listed)
     if len(distinct) < len(listed):
@@ -208,8 +306,8 @@ def encode(column: Iterable[Any]) -> tuple[Labels, Codes]:
 
     Integers sort. Other labels keep the order of their first appearance.
     """
-    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iu":
-        return _encode_integers(column)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.max(initial=0) < 2**63:
+        return _encode_integers(column) if column.ndim == 1 else _encode_rows(column)
     entries = map(native, column) if isinstance(column, np.ndarray) else column
     distinct, codes = _number(list(entries))
     labels = Labels([native(label) for label in distinct])
@@ -226,6 +324,14 @@ def _number(entries: list[Any]) -> tuple[list[Any], Codes]:
     except TypeError as error:
         raise ModelError(f"A label must be hashable ({error}). Use a tuple, a string or a number.") from None
     return list(positions), np.fromiter(map(positions.__getitem__, entries), np.int32, len(entries))
+
+
+def _encode_rows(rows: NDArray[Any]) -> tuple[Labels, Codes]:
+    codes, first = number_keys(rows[:, 0])
+    for column in rows.T[1:]:
+        part, distinct = number_keys(column)
+        codes, first = number_keys(codes * np.int64(len(distinct)) + part)
+    return ArrayLabels(rows[first].astype(np.int64)), codes
 
 
 def _encode_integers(column: NDArray[Any]) -> tuple[Labels, Codes]:

@@ -10,17 +10,25 @@ from numpy.typing import ArrayLike
 
 from mdpkit._jit import Codes, Flags, Floats, Indices, Ints
 from mdpkit.errors import ArgumentError
+from mdpkit.files.archive import Saveable
+from mdpkit.files.paths import FilePath
+from mdpkit.files.storable import require
+from mdpkit.files.write_table import write_table
+from mdpkit.model import stored_model
 from mdpkit.model.description import Description, Sense
 from mdpkit.model.dynamics import NO_ACTION, Dynamics, Outcomes, pair_states
 from mdpkit.model.from_arrays import describe_arrays, describe_pairs
 from mdpkit.model.from_function import describe_function
 from mdpkit.model.from_gymnasium import describe_gymnasium
-from mdpkit.model.labels import Labels
+from mdpkit.model.from_table import describe_table
+from mdpkit.model.labels import Labels, stored_labels
 from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.outcomes import list_outcomes
-from mdpkit.model.validate import start_vector, validate
+from mdpkit.model.validate import GivenOutcomes, start_vector, validate
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from mdpkit.experience.environment import ModelEnv
     from mdpkit.experience.simulator import Simulator
 
@@ -35,7 +43,7 @@ def _builder(describe: Callable[Arguments, Description]) -> "staticmethod[Argume
     return staticmethod(build)
 
 
-class MDP:
+class MDP(Saveable):
     """A finite Markov decision process that has passed validation. Make one with a `from_…` builder.
 
     Every builder takes `terminal`, `start` or `start_distribution`, `sense` and `normalise`.
@@ -49,6 +57,7 @@ class MDP:
     dynamics: Dynamics
     pair_action: Codes  # [pairs] increasing within a state; NO_ACTION for a terminal state's pair
 
+    from_table = _builder(describe_table)
     from_pairs = _builder(describe_pairs)
     from_arrays = _builder(describe_arrays)
     from_function = _builder(describe_function)
@@ -76,6 +85,16 @@ class MDP:
         options = {"start": start, "start_distribution": start_distribution}
         model.start_distribution = start_vector(self.states, options)  # type: ignore[arg-type]
         return model
+
+    def to_frame(self) -> "pl.DataFrame":
+        """One row per outcome, as `from_table` takes it. A table holds neither start nor objective."""
+        from mdpkit.model.to_table import model_frame
+
+        return model_frame(self)
+
+    def to_table(self, path: FilePath) -> None:
+        """Write `to_frame()` as CSV, TSV, Parquet or xlsx."""
+        write_table(self.to_frame(), path)
 
     def env(self, *, max_steps: int | None = None) -> "ModelEnv":
         """The model as a Gymnasium environment over positions, truncated after `max_steps`."""
@@ -134,6 +153,27 @@ class MDP:
         if self.start_distribution is None:
             raise ArgumentError(f"{purpose} needs a start. Give the model start= or start_distribution=.")
         return self.start_distribution
+
+    def to_stored(self) -> dict[str, Any]:
+        names = "states", "actions", "sense", "objective", "start_distribution"
+        fields = {name: getattr(self, name) for name in names} | stored_model.store_dynamics(self)
+        return fields if self._given is None else fields | stored_model.store_outcomes(self.outcomes)
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "MDP":
+        model = cls.__new__(cls)
+        model.states, model.actions = stored_labels(fields)
+        model.sense, model.objective = fields["sense"], fields["objective"]
+        require(model.sense in ("reward", "cost"), "the sense 'reward' or 'cost'")
+        require(isinstance(model.objective, Objective | None), "an objective")
+        sizes = len(model.states), len(model.actions)
+        model.dynamics, model.pair_action = stored_model.restore_dynamics(fields, *sizes, model.sign)
+        model.start_distribution, model._given = stored_model.restore_start(fields, sizes[0]), None
+        if "outcome_start" in fields:
+            pairs = np.arange(len(model.pair_action))
+            model.outcomes = stored_model.restore_outcomes(fields, len(pairs), model.is_terminal)
+            model._given = GivenOutcomes(model.outcomes, np.where(model.pair_action == NO_ACTION, -1, pairs))
+        return model
 
     def __repr__(self) -> str:
         pairs = np.count_nonzero(self.pair_action != NO_ACTION)

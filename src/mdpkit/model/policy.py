@@ -1,14 +1,23 @@
 """Policies that speak in the user's labels."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mdpkit._jit import Codes, Floats, Ints
+from mdpkit._jit import Codes, Floats, Ints, offsets_of
 from mdpkit.errors import PolicyError
+from mdpkit.files.archive import Saveable
+from mdpkit.files.paths import FilePath
+from mdpkit.files.storable import require, stored_array, stored_offsets
+from mdpkit.files.write_table import write_table
 from mdpkit.model.dynamics import NO_ACTION
-from mdpkit.model.labels import Labels, native
+from mdpkit.model.labels import Labels, native, stored_labels
+from mdpkit.model.validate import SUM_TOLERANCE
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Policy(ABC):
@@ -42,7 +51,7 @@ class Mixture(NamedTuple):
     probability: Floats  # [entries] positive
 
 
-class TablePolicy(Policy):
+class TablePolicy(Policy, Saveable):
     """A policy listed state by state.
 
     `table` is a `Mixture`, or action positions shaped [states] or [steps, states] with NO_ACTION for none.
@@ -70,7 +79,60 @@ class TablePolicy(Policy):
             )
         return {} if action == NO_ACTION else {self.actions[action]: 1.0}
 
+    def to_frame(self) -> "pl.DataFrame":
+        """The columns state and action, with probability or step where the policy has them."""
+        from mdpkit.model.to_table import policy_frame
+
+        return policy_frame(self)
+
+    def to_table(self, path: FilePath) -> None:
+        """Write `to_frame()` as CSV, TSV, Parquet or xlsx. The path then serves wherever a policy does."""
+        write_table(self.to_frame(), path)
+
+    def to_stored(self) -> dict[str, Any]:
+        table = self.table._asdict() if isinstance(self.table, Mixture) else {"action": self.table}
+        return {"states": self.states, "actions": self.actions, **table}
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "TablePolicy":
+        states, actions = stored_labels(fields)
+        if "start" not in fields:
+            shape = (None, len(states)) if np.ndim(fields["action"]) == 2 else (len(states),)
+            table = stored_array(fields, "action", np.int32, shape, (NO_ACTION, len(actions) - 1))
+            require(len(table), "at least one step")
+            return cls(states, actions, table)
+        start = stored_offsets(fields, "start", len(states))
+        action = stored_array(fields, "action", np.int32, (int(start[-1]),), (0, len(actions) - 1))
+        chances = stored_array(fields, "probability", np.float64, action.shape, (0, 1 + SUM_TOLERANCE))
+        totals = np.add.reduceat(chances, start[:-1][np.diff(start) > 0])
+        require(abs(totals - 1) <= 1e-9, "probabilities that sum to 1")
+        return cls(states, actions, Mixture(start, action, chances))
+
     def __repr__(self) -> str:
         kind = "stochastic" if self.stochastic else "deterministic"
         steps = f", {self.horizon:,} steps" if self.horizon else ""
         return f"Policy({kind}, {len(self.states):,} states{steps})"
+
+
+def tabulate(
+    states: Labels, actions: Labels, entry_state: NDArray[Any], entry_action: Codes, chances: Floats
+) -> Codes | Mixture:
+    """A checked table from entries (state, action, probability) that are sorted by state."""
+    for at in np.flatnonzero(~(chances >= 0))[:1]:
+        raise PolicyError(
+            f"In state {states[entry_state[at]]!r} the policy gives action {actions[entry_action[at]]!r} "
+            f"probability {chances[at]}. It must be a number from 0 to 1."
+        )
+    total = np.bincount(entry_state, chances, len(states))
+    for state in entry_state[~(abs(total[entry_state] - 1) <= SUM_TOLERANCE)][:1]:
+        raise PolicyError(
+            f"In state {states[state]!r} the policy's probabilities sum to {total[state]:.10g}, not 1."
+        )
+    possible = chances > 0
+    entry_state, entry_action, chances = entry_state[possible], entry_action[possible], chances[possible]
+    counts = np.bincount(entry_state, minlength=len(states))
+    if counts.max() > 1:
+        return Mixture(offsets_of(counts), entry_action, chances / total[entry_state])
+    table = np.full(len(states), NO_ACTION, np.int32)
+    table[entry_state] = entry_action
+    return table
