@@ -22,9 +22,26 @@ if TYPE_CHECKING:
     from mdpkit.errors import ModelError as ModelError
     from mdpkit.errors import PolicyError as PolicyError
     from mdpkit.errors import UnboundedError as UnboundedError
+    from mdpkit.files.archive import load as load
     from mdpkit.model.mdp import MDP as MDP
     from mdpkit.model.objective import Objective as Objective
     from mdpkit.model.policy import Policy as Policy
+    from mdpkit.planning.evaluate import evaluate as evaluate
+    from mdpkit.planning.improvement import bellman_backup as bellman_backup
+    from mdpkit.planning.improvement import improve as improve
+    from mdpkit.planning.improvement import is_optimal as is_optimal
+    from mdpkit.planning.methods.adaptive import Adaptive as Adaptive
+    from mdpkit.planning.methods.backward_induction import BackwardInduction as BackwardInduction
+    from mdpkit.planning.methods.linear_program import LinearProgram as LinearProgram
+    from mdpkit.planning.methods.modified_policy_iteration import (
+        ModifiedPolicyIteration as ModifiedPolicyIteration,
+    )
+    from mdpkit.planning.methods.policy_iteration import PolicyIteration as PolicyIteration
+    from mdpkit.planning.methods.q_value_iteration import QValueIteration as QValueIteration
+    from mdpkit.planning.methods.value_iteration import ValueIteration as ValueIteration
+    from mdpkit.planning.results import Evaluation as Evaluation
+    from mdpkit.planning.results import Solution as Solution
+    from mdpkit.planning.solve import solve as solve
 
 
 @cache
@@ -32,6 +49,11 @@ def _exports() -> dict[str, str]:
     tree = ast.parse(Path(__file__).read_text(encoding="utf-8"))
     block = next(node for node in tree.body if isinstance(node, ast.If))
     return {line.names[0].name: str(line.module) for line in block.body if isinstance(line, ast.ImportFrom)}
+
+
+def names_in(package: str) -> list[str]:
+    """The public names that a package defines, found without importing it."""
+    return sorted(name for name, module in _exports().items() if f"{module}.".startswith(f"{package}."))
 
 
 def __dir__() -> list[str]:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from threading import Thread
 from typing import Any, TypeVar
 
 from mdpkit.errors import ArgumentError
@@ -62,3 +63,19 @@ def over_blocks(task: Callable[..., Result], rows: int, work: float, *arguments:
         if not helper.cancel():
             results += helper.result()
     return results
+
+
+def interruptibly(call: Callable[[], Result]) -> Result:
+    """Run a long library call on a thread that can be abandoned, so that Ctrl-C need not wait for it."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    while not wait([outcome], timeout=0.2).done:
+        pass
+    return outcome.result()

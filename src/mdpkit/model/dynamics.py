@@ -31,7 +31,8 @@ class Dynamics(NamedTuple):
     can_end: bool
     # How far building moved the numbers from the user's, for the error bound:
     probability_error: float  # relative, beyond a factor common to the row
-    reward_error: float  # absolute, beyond two roundings of the reward itself
+    reward_error: float = 0.0  # absolute
+    reward_rounding: float = 0.0  # relative, on top of that
 
 
 class Outcomes(NamedTuple):

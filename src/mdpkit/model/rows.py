@@ -102,9 +102,6 @@ def pack(
     first_pair: Indices,
     reward: Floats,
     source: Ints,
-    *,
-    probability_error: float = 0.0,
-    reward_error: float = 0.0,
 ) -> Dynamics:
     """Dynamics whose pairs use the rows `source`, or stop at once where that is -1. The rows are copied."""
     moving = source >= 0
@@ -148,8 +145,7 @@ def pack(
         shared=shared,
         ascending=ascending,
         can_end=stops or bool(packed.end[:-1].any()),
-        probability_error=probability_error + roundings * UNIT,
-        reward_error=reward_error,
+        probability_error=roundings * UNIT,
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mdpkit._jit import Codes, Flags, Floats, Ints, offsets_of, plain, spread
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.model.description import Description, Options, Sense, listed
-from mdpkit.model.dynamics import END, NO_ACTION, Dynamics, Outcomes
+from mdpkit.model.dynamics import END, NO_ACTION, UNIT, Dynamics, Outcomes
 from mdpkit.model.labels import Labels
 from mdpkit.model.rows import RawRows, expected_rewards, pack, survey
 
@@ -72,7 +72,9 @@ def validate(model: Description) -> Validated:
             np.insert(pair_reward, places, 0),
         )
     first_pair = offsets_of(counts + terminal, np.uint32)
-    dynamics = pack(rows, checked, first_pair, pair_reward, source, reward_error=reward_error)
+    dynamics = pack(rows, checked, first_pair, pair_reward, source)
+    if varies:
+        dynamics = dynamics._replace(reward_error=reward_error, reward_rounding=2 * UNIT)
 
     given = None
     if model.outcome_reward is not None and (varies or model.ends is not None):

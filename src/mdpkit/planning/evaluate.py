@@ -1,0 +1,118 @@
+"""The value of a given policy in a known model."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+import numpy as np
+
+from mdpkit._jit import Flags
+from mdpkit.errors import PolicyError
+from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.model.dynamics import NO_ACTION, Dynamics
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective, choose_objective
+from mdpkit.model.policy import Mixture, TablePolicy
+from mdpkit.planning import request
+from mdpkit.planning.following import chain_of, pairs_taken
+from mdpkit.planning.methods.adaptive import Adaptive
+from mdpkit.planning.methods.backward_induction import BackwardInduction
+from mdpkit.planning.numerics.expectation import row_means
+from mdpkit.planning.numerics.graph import reached, reverse, state_graph
+from mdpkit.planning.objectives.converge import Job
+from mdpkit.planning.objectives.horizon import solve_horizon
+from mdpkit.planning.results import Evaluation
+
+
+def evaluate(
+    mdp: MDP,
+    policy: PolicyLike,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+    final_values: request.StateValues | None = None,
+    tol: float | None = None,
+) -> Evaluation:
+    """Find a policy's values, with a proven bound on their error. The objective and `tol` are as in `solve`.
+
+    The policy is a `Policy`, a mapping or a function from state to action (or to a mapping from actions to
+    probabilities), or an array. It may leave out states that cannot be reached from the model's start.
+    """
+    request.check_model(mdp, "evaluate", "estimate")
+    objective = choose_objective(mdp.objective, discount, horizon, average)
+    table, tol = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal), request.check_tol(tol)
+    if table.horizon and table.horizon != objective.horizon:
+        raise PolicyError(
+            f"The policy is for {table.horizon:,} steps. Evaluate it with horizon={table.horizon}."
+        )
+    final, job = request.final_vector(mdp, objective, final_values), None
+
+    def chain_at(step: int) -> Dynamics:
+        return chain_of(mdp.dynamics, pairs_taken(mdp, table, step))
+
+    chain = chain_at(0)
+    missing = _missing(mdp, table)
+    unknown = (
+        _unknown(mdp, objective, chain_at if table.horizon else lambda _: chain, missing)
+        if missing.any()
+        else None
+    )
+    if objective.horizon:
+        answer = solve_horizon(
+            chain_at if table.horizon else chain, objective.discount, objective.horizon, final, tol
+        )
+    else:
+        job = Job(method=Adaptive(), tol=tol)
+        answer = request.solve_endless(mdp, chain, objective, job, None)
+    values = request.in_user_units(mdp, answer.values)
+    evaluation = Evaluation(
+        mdp=mdp,
+        objective=objective,
+        policy=table,
+        step_values=values if unknown is None else np.where(unknown, np.nan, values),
+        error_bound=float(answer.bound),
+        method=job.method if job else BackwardInduction(),
+        iterations=job.iterations if job else objective.horizon or 0,
+        history=tuple(job.history) if job else (),
+    )
+    request.check_reached(evaluation, tol, job)
+    return evaluation
+
+
+def _missing(mdp: MDP, policy: TablePolicy) -> Flags:
+    """Where the policy gives no action though one is needed: a row for each step, or one row."""
+    table = policy.table
+    silent = table.start[1:] == table.start[:-1] if isinstance(table, Mixture) else table == NO_ACTION
+    return np.atleast_2d(silent & ~mdp.is_terminal)
+
+
+def _unknown(mdp: MDP, objective: Objective, chain_at: Callable[[int], Dynamics], missing: Flags) -> Flags:
+    """The states, by step, from which the policy can come to one that it misses. The start must not be one."""
+    if mdp.start_distribution is None:
+        _refuse(mdp, missing.any(axis=0), "")
+    if objective.horizon is None:
+        unknown = reached(reverse(state_graph(chain_at(0))), missing[0])[None]
+    else:
+        unknown = np.zeros((objective.horizon + 1, len(mdp.states)), np.bool_)
+        for step in reversed(range(objective.horizon)):
+            chain = chain_at(step)
+            unknown[step] = missing[step % len(missing)] | (
+                row_means(chain, unknown[step + 1] * 1.0)[chain.row] > 0
+            )
+    starts = mdp.start_distribution > 0
+    if (unknown[0] & starts).any():
+        named = (
+            missing.any(axis=0)
+            if len(missing) > 1
+            else missing[0] & reached(state_graph(chain_at(0)), starts)
+        )
+        _refuse(mdp, named, ", which it can reach")
+    return unknown
+
+
+def _refuse(mdp: MDP, missing: Flags, reason: str) -> NoReturn:
+    states = np.flatnonzero(missing)
+    more = f", nor for {len(states) - 1:,} more" if len(states) > 1 else ""
+    raise PolicyError(
+        f"The policy gives no action for state {mdp.states[states[0]]!r}{reason}{more}. Add one."
+    )

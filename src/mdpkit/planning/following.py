@@ -1,0 +1,86 @@
+"""What a model becomes when a given policy is followed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit._jit import Codes, Flags, Floats, Indices, Ints, kernel, offsets_of
+from mdpkit.errors import PolicyError
+from mdpkit.model.dynamics import NO_ACTION, Dynamics
+from mdpkit.model.mdp import MDP
+from mdpkit.model.policy import Mixture, TablePolicy
+from mdpkit.planning.numerics.derived import STOP, mix, select
+
+
+class Taken(NamedTuple):
+    """The pairs that a policy takes. A state for which it gives no action takes STOP."""
+
+    offsets: Ints  # [states + 1]
+    pair: Ints  # [entries]
+    probability: Floats  # [entries]
+
+    @property
+    def state(self) -> Ints:
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    @property
+    def missing(self) -> Flags:
+        return np.equal(self.pair[self.offsets[:-1]], STOP)
+
+
+def pairs_taken(mdp: MDP, policy: TablePolicy, step: int = 0) -> Taken:
+    """`policy` must be over the model's own labels, as `as_policy` gives it."""
+    table, states = policy.table, len(mdp.states)
+    if isinstance(table, Mixture):
+        empty = table.start[1:] == table.start[:-1]
+        places = table.start[:-1][empty]
+        offsets = table.start + offsets_of(empty)
+        action, probability = (
+            np.insert(table.action, places, NO_ACTION),
+            np.insert(table.probability, places, 1.0),
+        )
+    else:
+        offsets, action, probability = (
+            np.arange(states + 1),
+            table[step] if table.ndim > 1 else table,
+            np.ones(states),
+        )
+    taken = Taken(offsets, np.empty(len(action), np.int64), probability)
+    wrong = _find_pairs(
+        mdp.dynamics.first_pair, mdp.pair_action, offsets, action.astype(np.int32), taken.pair
+    )
+    if wrong >= 0:
+        state = mdp.states[taken.state[wrong]]
+        raise PolicyError(
+            f"In state {state!r} the policy takes action {mdp.actions[action[wrong]]!r}, "
+            f"but the state allows only {', '.join(map(repr, mdp.actions_in(state)[:10]))}."
+        )
+    return taken
+
+
+@kernel()
+def _find_pairs(first_pair: Indices, pair_action: Codes, offsets: Ints, action: Codes, pair: Ints) -> int:
+    """Returns an entry whose action its state does not allow, or -1."""
+    for state in range(len(offsets) - 1):
+        for entry in range(offsets[state], offsets[state + 1]):
+            lo, hi = np.int64(first_pair[state]), np.int64(first_pair[state + 1]) - 1
+            # Actions increase within a state, and most often without gaps.
+            guess = min(max(lo + action[entry] - pair_action[lo], lo), hi)
+            if pair_action[guess] == action[entry]:
+                lo = hi = guess
+            while lo < hi:
+                middle = (lo + hi) // 2
+                lo, hi = (middle + 1, hi) if pair_action[middle] < action[entry] else (lo, middle)
+            if pair_action[lo] != action[entry] and action[entry] != NO_ACTION:
+                return entry
+            pair[entry] = lo if pair_action[lo] == action[entry] else STOP
+    return -1
+
+
+def chain_of(model: Dynamics, taken: Taken) -> Dynamics:
+    """The model with one pair in each state."""
+    states = len(taken.offsets) - 1
+    reward = np.where(taken.pair == STOP, 0.0, model.reward[taken.pair])
+    if len(taken.pair) == states:
+        return select(model, np.arange(states), taken.pair, reward)
+    return mix(select(model, taken.state, taken.pair, reward), taken.probability)

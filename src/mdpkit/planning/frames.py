@@ -1,0 +1,34 @@
+"""Results as tables."""
+
+import numpy as np
+import polars as pl
+
+from mdpkit.model.label_columns import label_column
+from mdpkit.model.policy import Mixture
+from mdpkit.planning.following import pairs_taken
+from mdpkit.planning.numerics.derived import STOP
+from mdpkit.planning.results import Result
+
+
+def result_frame(result: Result) -> pl.DataFrame:
+    """Columns step (if the policy depends on it), state, action, probability (if stochastic), value and bias."""
+    mdp, policy = result.mdp, result.policy
+    state, values = np.arange(len(mdp.states)), result.values
+    before, between = [], []
+    if isinstance(policy.table, Mixture):
+        taken = pairs_taken(mdp, policy)
+        state, action = taken.state, np.where(taken.pair == STOP, -1, mdp.pair_action[taken.pair])
+        values, between = values[state], [pl.Series("probability", taken.probability)]
+    elif policy.horizon:
+        steps = len(result.step_values) - 1
+        before = [pl.Series("step", np.repeat(np.arange(steps), len(state)))]
+        state, action, values = (
+            np.tile(state, steps),
+            policy.table[:steps].ravel(),
+            result.step_values[:-1].ravel(),
+        )
+    else:
+        action = policy.table
+    labels = [label_column("state", mdp.states, state), label_column("action", mdp.actions, action)]
+    after = [] if result.bias is None else [pl.Series("bias", result.bias[state])]
+    return pl.DataFrame([*before, *labels, *between, pl.Series("value", values), *after])

@@ -1,0 +1,55 @@
+"""What every planning method has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar
+
+import numpy as np
+
+from mdpkit._jit import Floats
+from mdpkit.errors import ArgumentError
+from mdpkit.planning.numerics.bellman import Bellman, Step
+from mdpkit.planning.numerics.policy_values import PolicyValues
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """The settings of a planning method."""
+
+    objectives: ClassVar[tuple[str, ...]]  # of "discounted", "total" (discount 1), "average" and "horizon"
+
+
+@dataclass(frozen=True, kw_only=True)
+class IterativeMethod(Method, ABC):
+    """A method that proposes better and better values. The objective proves how good they are."""
+
+    objectives: ClassVar[tuple[str, ...]] = ("discounted", "total", "average")
+    stalls_on_cycles: ClassVar[bool] = False  # without a discount, a periodic chain makes it oscillate
+    up_to_a_constant: ClassVar[bool] = False  # its iterates are only right up to a constant
+
+    @abstractmethod
+    def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
+        """Yield the backup of each iterate, from the first guess on, counting in `bellman.iterations`."""
+
+
+def first_guess(bellman: Bellman, start: Floats | None) -> Floats | None:
+    """Where a method that only sweeps should begin: the caller's values, or else None for zeros.
+
+    At discount 1, sweeps from above crawl round cheap cycles, so they begin from a real policy's values.
+    """
+    if bellman.discount < 1 or bellman.budget is not None:
+        return start
+    values = np.zeros(bellman.states) if start is None else start.copy()
+    policy = PolicyValues(bellman.model, 1.0)
+    choice = policy.ending_policy if start is None else bellman.backup(start).choice
+    policy.solve(choice, values, 0.0)
+    return values
+
+
+def check_damping(damping: float) -> None:
+    if not isinstance(damping, Real) or not 0 < damping <= 1:
+        raise ArgumentError(
+            f"damping is {damping!r}; it must be above 0 and at most 1, where 1 is a full step."
+        )

@@ -1,0 +1,44 @@
+"""The linear program."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdpkit._jit import Floats
+from mdpkit._threads import interruptibly
+from mdpkit.errors import ConvergenceError
+from mdpkit.model.dynamics import pair_states
+from mdpkit.planning.method import IterativeMethod
+from mdpkit.planning.methods.policy_iteration import PolicyIteration
+from mdpkit.planning.numerics.bellman import Bellman, Step
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearProgram(IterativeMethod):
+    """Minimise ΣV subject to V ≥ r + γPV, with HiGHS. Much the slowest method beyond a few thousand pairs.
+
+    HiGHS works to about seven digits, so its basis is then solved exactly, and pivoted if need be.
+    The dual solution is the result's `dual_occupancy`.
+    """
+
+    objectives = ("discounted", "total")
+
+    def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
+        from scipy.optimize import linprog
+        from scipy.sparse import csr_array
+
+        model, states = bellman.model, bellman.states
+        pairs = len(model.reward)
+        arrays = model.probability, model.successor.astype(np.int64), model.row_start.astype(np.int64)
+        onward = csr_array(arrays, shape=(len(model.end), states))[model.row]
+        own = csr_array(
+            (np.ones(pairs), pair_states(model).astype(np.int64), np.arange(pairs + 1)), onward.shape
+        )
+        scale = float(abs(model.reward).max()) or 1.0
+        flow = (own - bellman.discount * onward).T
+        # The dual has a row for each state, not for each pair, so its bases are smaller.
+        result = interruptibly(lambda: linprog(-model.reward / scale, A_eq=flow, b_eq=np.ones(states)))
+        if not result.success:
+            raise ConvergenceError(f"The linear program failed ({result.message}). Leave out the method.")
+        yield from PolicyIteration().iterate(bellman, -scale * result.eqlin.marginals)

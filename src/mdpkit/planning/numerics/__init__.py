@@ -1,0 +1,1 @@
+"""The compiled machinery of planning: backups, graphs and linear solvers."""

@@ -1,0 +1,209 @@
+"""The Bellman backup, with a bound on its rounding."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit._jit import Floats, Indices, jitable, kernel
+from mdpkit._threads import over_blocks
+from mdpkit.model.dynamics import UNIT, Dynamics, state_count
+from mdpkit.planning.numerics.expectation import expect_row, row_means
+
+_Summary = tuple[float, float, float, int]
+_Best = Callable[[Dynamics, float, Floats, Floats, float, int, int], tuple[float, int]]
+
+
+class Step(NamedTuple):
+    """One backup of v. `choice` is the operator's own array, which its next backup overwrites."""
+
+    values: Floats  # v
+    improved: Floats  # Tv
+    choice: Indices  # the pair that attains Tv in each state; the first, among equals
+    low: float  # the least of Tv − v
+    high: float  # the greatest
+    size: float  # the greatest of |v| and |Tv|
+    changed: int  # states whose choice differs from the previous backup's
+
+
+def relative_rounding(model: Dynamics) -> float:
+    """κ such that a computed Q is within κ·max(|Q|, ‖v‖) + reward_error of the exact model's.
+
+    A row of n entries loses n roundings in its sum and may be 2n from summing to 1; the rest is per pair.
+    """
+    return (3 * model.longest_row + 16) * UNIT + 2 * (model.probability_error + model.reward_rounding)
+
+
+class Bellman:
+    """The operator T of one model and discount. It remembers enough to skip rows that cannot win."""
+
+    def __init__(self, model: Dynamics, discount: float) -> None:
+        self.model, self.discount, self.states = model, discount, state_count(model)
+        self.rounding = relative_rounding(model)
+        self.choice = model.first_pair[:-1].copy()
+        self.target = 0.0  # the width at which the caller will be content
+        self.iterations = 0  # backups, or whatever else the method counts
+        self.budget: int | None = None  # the iterations that the caller asked for
+        pairs, entries = len(model.reward), len(model.successor)
+        self._skips = not model.shared and pairs > self.states and entries >= 4 * pairs
+        self.work = entries + 2 * pairs + 4 * self.states
+        self._ceiling = self._last = _NOTHING
+        self._rise = 0.0
+
+    def width(self, step: Step) -> float:
+        """How far Tv − v is from constant. Where episodes end, the constant must be 0."""
+        return self.spread(step.low, step.high)
+
+    def spread(self, low: float, high: float) -> float:
+        return max(high, 0.0) - min(low, 0.0) if self.model.can_end else high - low
+
+    def drift(self, step: Step) -> float:
+        """The part of Tv − v that is common to all states. Removing it keeps v small, and so precise."""
+        return 0.0 if self.model.can_end else (step.low + step.high) / 2
+
+    def backup(self, values: Floats | None) -> Step:
+        """Apply T. None stands for zeros, which need no row to be read."""
+        model, memory, work = self.model, _NOTHING, self.work
+        if values is None:
+            values, task, work = np.zeros(self.states), _backup_myopic, len(model.reward)
+        elif model.shared:
+            task, memory, work = _backup_shared, row_means(model, values), len(model.reward)
+        elif self._skips:
+            self._follow(values)
+            task, memory = _backup_skipping, self._ceiling
+        else:
+            task = _backup_plain
+        improved = np.empty(self.states)
+        arguments = model, self.discount, values, memory, self._rise, improved, self.choice
+        return Step(values, improved, self.choice, *combine(over_blocks(task, self.states, work, *arguments)))
+
+    def _follow(self, values: Floats) -> None:
+        """Keep `_ceiling + _rise` above every pair's Q: no Q gains more than γ times the most that v gained."""
+        if self._last is _NOTHING:
+            self._ceiling, self._last = self.model.reward.copy(), np.zeros(self.states)
+        gain, size = _greatest_gain(values, self._last)
+        gain = max(gain, 0.0) if self.model.can_end else gain
+        self._rise += self.discount * gain + 4 * self.rounding * (size + abs(self._rise))
+
+
+_NOTHING = np.empty(0)
+
+
+def combine(blocks: list[_Summary]) -> _Summary:
+    if len(blocks) == 1:
+        return blocks[0]
+    low, high, size, changed = zip(*blocks, strict=True)
+    return min(low), max(high), max(size), sum(changed)
+
+
+@kernel()
+def _greatest_gain(values: Floats, last: Floats) -> tuple[float, float]:
+    gain, size = -np.inf, 0.0
+    for state in range(len(values)):
+        gain = max(gain, values[state] - last[state])
+        size = max(size, max(abs(values[state]), abs(last[state])))
+        last[state] = values[state]
+    return gain, size
+
+
+@jitable()
+def _myopic(
+    model: Dynamics, discount: float, values: Floats, memory: Floats, rise: float, state: int, held: int
+) -> tuple[float, int]:
+    best, chosen = -np.inf, held
+    for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+        if model.reward[pair] > best:
+            best, chosen = model.reward[pair], pair
+    return best, chosen
+
+
+@jitable()
+def _plain(
+    model: Dynamics, discount: float, values: Floats, memory: Floats, rise: float, state: int, held: int
+) -> tuple[float, int]:
+    best, chosen = -np.inf, held
+    for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+        q = model.reward[pair] + discount * expect_row(model, model.row[pair], values)
+        if q > best:
+            best, chosen = q, pair
+    return best, chosen
+
+
+@jitable()
+def _shared(
+    model: Dynamics, discount: float, values: Floats, means: Floats, rise: float, state: int, held: int
+) -> tuple[float, int]:
+    # Starting from the held pair makes a better one rare, so the branch is predicted.
+    best, chosen = model.reward[held] + discount * means[model.row[held]], held
+    for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+        q = model.reward[pair] + discount * means[model.row[pair]]
+        if q >= best and (q > best or pair < chosen):
+            best, chosen = q, pair
+    return best, chosen
+
+
+@jitable()
+def _skipping(
+    model: Dynamics, discount: float, values: Floats, ceiling: Floats, rise: float, state: int, held: int
+) -> tuple[float, int]:
+    best, chosen = model.reward[held] + discount * expect_row(model, model.row[held], values), held
+    ceiling[held] = best - rise
+    for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+        if (ceiling[pair] + rise >= best) & (pair != held):
+            q = model.reward[pair] + discount * expect_row(model, model.row[pair], values)
+            ceiling[pair] = q - rise
+            if q > best or (q == best and pair < chosen):
+                best, chosen = q, pair
+    return best, chosen
+
+
+def _make_backup(best_pair: _Best) -> Callable[..., _Summary]:
+    @kernel(parts=[best_pair])
+    def backup(
+        model: Dynamics,
+        discount: float,
+        values: Floats,
+        memory: Floats,
+        rise: float,
+        improved: Floats,
+        choice: Indices,
+        lo: int,
+        hi: int,
+    ) -> _Summary:
+        low, high, size, changed = np.inf, -np.inf, 0.0, 0
+        for state in range(np.uint32(lo), np.uint32(hi)):
+            best, pair = best_pair(model, discount, values, memory, rise, state, choice[state])
+            changed += pair != choice[state]
+            improved[state], choice[state] = best, pair
+            low, high = min(low, best - values[state]), max(high, best - values[state])
+            size = max(size, max(abs(best), abs(values[state])))
+        return low, high, size, changed
+
+    return backup
+
+
+_backup_myopic, _backup_plain = _make_backup(_myopic), _make_backup(_plain)
+_backup_shared, _backup_skipping = _make_backup(_shared), _make_backup(_skipping)
+
+SMALL_WORK = 3000  # below this, calling a backup costs more than running it
+
+
+@kernel()
+def repeat_backup(
+    model: Dynamics, discount: float, damping: float, values: Floats, choices: Indices, first: int, count: int
+) -> float:
+    """Back up row `first` of `values` into the row before it, `count` times, wrapping round.
+
+    Returns the sum over the backups of their greatest |v|.
+    """
+    sizes = 0.0
+    for done in range(count):
+        source, row = values[(first - done) % len(values)], (first - done - 1) % len(values)
+        size = 0.0
+        for state in range(np.uint32(len(source))):
+            best, pair = _plain(model, discount, source, source, 0.0, state, model.first_pair[state])
+            values[row, state] = best if damping == 1 else source[state] + damping * (best - source[state])
+            choices[row, state] = pair
+            size = max(size, max(abs(best), abs(source[state])))
+        sizes += size
+    return sizes

@@ -1,0 +1,127 @@
+"""The Markov chain of one policy, and plain sweeps over it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit._jit import Floats, Indices, jitable, kernel
+from mdpkit._threads import over_blocks
+from mdpkit.model.dynamics import Dynamics, state_count
+from mdpkit.planning.numerics.expectation import expect
+
+_COPIED_ROW = 32  # rows shorter than this are read faster from a compact copy
+_SWEPT_IN_ONE_CALL = 240_000
+
+
+class Chain(NamedTuple):
+    start: Indices  # [states]
+    stop: Indices  # [states]
+    successor: Indices  # [entries]
+    probability: Floats  # [entries]
+    reward: Floats  # [states]
+    end: Floats  # [states]
+    ascending: bool
+
+
+class PolicyChain:
+    """Holds the chain of a changing policy, touching only the states whose choice changed."""
+
+    def __init__(self, model: Dynamics, *, copy_rows: bool = True) -> None:
+        self._model, self._states = model, state_count(model)
+        pairs, entries, states = len(model.reward), len(model.successor), self._states
+        self._copies = (
+            copy_rows and not model.shared and pairs > 2 * states and 50_000 < entries < _COPIED_ROW * pairs
+        )
+        self._held = np.full(states, pairs, np.uint32)
+        start, successor, probability = np.empty(states, np.uint32), model.successor, model.probability
+        if self._copies:
+            room = _reserve(model, start)
+            successor, probability = np.empty(room, np.uint32), np.empty(room)
+        stop, reward, end = np.empty(states, np.uint32), np.empty(states), np.zeros(states)
+        self.chain = Chain(start, stop, successor, probability, reward, end, model.ascending)
+        self.work = 3 * states + states * entries // len(model.end)  # of one sweep
+
+    def follow(self, choice: Indices) -> Chain:
+        work = self.work if self._copies else self._states
+        over_blocks(_gather, self._states, work, self._model, choice, self._held, self._copies, self.chain)
+        return self.chain
+
+    def sweep(self, discount: float, shift: float, values: Floats, count: int) -> tuple[Floats, float, float]:
+        """Apply v ← r − shift + γPv `count` times. Returns v, and the range of its last change.
+
+        `values` is used as scratch space.
+        """
+        other, low, high = np.empty(self._states), 0.0, 0.0
+        while count > 0:
+            if self.work < _SWEPT_IN_ONE_CALL:
+                batch = min(count, 100 * _SWEPT_IN_ONE_CALL // self.work)
+                low, high = _sweep(self.chain, discount, shift, values, other, batch, 0, self._states)
+            else:
+                batch = 1
+                ranges = over_blocks(
+                    _sweep, self._states, self.work, self.chain, discount, shift, values, other, 1
+                )
+                low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
+            if batch % 2:
+                values, other = other, values
+            count -= batch
+        return values, low, high
+
+
+@kernel()
+def _reserve(model: Dynamics, start: Indices) -> int:
+    """Give each state room for its longest row."""
+    room = 0
+    for state in range(len(start)):
+        longest = 0
+        for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+            row = model.row[pair]
+            longest = max(longest, np.int64(model.row_start[row + 1] - model.row_start[row]))
+        start[state] = room
+        room += longest
+    return room
+
+
+@kernel()
+def _gather(
+    model: Dynamics, choice: Indices, held: Indices, copies: bool, chain: Chain, lo: int, hi: int
+) -> None:
+    for state in range(np.uint32(lo), np.uint32(hi)):
+        pair = choice[state]
+        if pair == held[state]:
+            continue
+        row = model.row[pair]
+        start, stop = model.row_start[row], model.row_start[row + 1]
+        held[state], chain.reward[state] = pair, model.reward[pair]
+        if model.can_end:
+            chain.end[state] = model.end[row]
+        if copies:
+            to = chain.start[state]
+            for k in range(stop - start):
+                chain.successor[to + k] = model.successor[start + k]
+                chain.probability[to + k] = model.probability[start + k]
+            chain.stop[state] = to + (stop - start)
+        else:
+            chain.start[state], chain.stop[state] = start, stop
+
+
+@jitable()
+def expect_next(chain: Chain, state: int, values: Floats) -> float:
+    return expect(
+        chain.successor, chain.probability, chain.ascending, chain.start[state], chain.stop[state], values
+    )
+
+
+@kernel()
+def _sweep(
+    chain: Chain, discount: float, shift: float, values: Floats, other: Floats, count: int, lo: int, hi: int
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for _ in range(count):
+        low, high = np.inf, -np.inf
+        for state in range(np.uint32(lo), np.uint32(hi)):
+            value = chain.reward[state] - shift + discount * expect_next(chain, state, values)
+            other[state] = value
+            low, high = min(low, value - values[state]), max(high, value - values[state])
+        values, other = other, values
+    return low, high

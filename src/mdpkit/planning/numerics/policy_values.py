@@ -1,0 +1,36 @@
+"""The values of one policy after another."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mdpkit._jit import Floats, Indices
+from mdpkit.model.dynamics import Dynamics, state_count
+from mdpkit.planning.numerics import gauss_seidel
+from mdpkit.planning.numerics.chain import PolicyChain
+from mdpkit.planning.numerics.graph import Graph, reached, reverse, search, state_graph
+from mdpkit.planning.numerics.linear import ChainSolver
+
+
+class PolicyValues:
+    def __init__(self, model: Dynamics, discount: float, chain: PolicyChain | None = None) -> None:
+        self._model, self._chain = model, chain or PolicyChain(model, copy_rows=False)
+        self.solver = ChainSolver(state_count(model), discount)
+
+    def solve(self, choice: Indices, values: Floats, residual: float, shift: float = 0.0) -> None:
+        """Overwrite `values`, a first guess, with the policy's own when each reward is lowered by `shift`.
+
+        At discount 1, states from which `choice` never ends are first given a pair that does.
+        """
+        while not self.solver.solve(chain := self._chain.follow(choice), shift, values, residual):
+            trapped = ~reached(reverse(Graph(chain.start, chain.stop, chain.successor)), chain.end > 0)
+            choice[trapped] = self.ending_policy[trapped]
+
+    @cached_property
+    def ending_policy(self) -> Indices:
+        """A policy that surely ends: in each state, the best pair among those that can move nearer an exit."""
+        model = self._model
+        layers = search(reverse(state_graph(model)), gauss_seidel.exits(model, 1.0))
+        choice = model.first_pair[:-1].copy()
+        gauss_seidel.sweep(model, 1.0, np.full(len(choice), np.nan), choice, layers.order)
+        return choice

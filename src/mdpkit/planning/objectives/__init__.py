@@ -1,0 +1,1 @@
+"""One file for each objective: how it is posed to a method, and the proof of its bound."""

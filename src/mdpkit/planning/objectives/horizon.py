@@ -1,0 +1,66 @@
+"""A finite horizon."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mdpkit._jit import Floats, Indices
+from mdpkit.errors import LimitError
+from mdpkit.model.dynamics import UNIT, Dynamics
+from mdpkit.planning.methods.backward_induction import BackwardInduction
+from mdpkit.planning.numerics.bellman import Bellman
+from mdpkit.planning.numerics.shaping import shape
+from mdpkit.planning.objectives.converge import Answer
+
+MAX_STEP_STATES = 10**9  # 12 bytes each
+
+
+def solve_horizon(
+    model: Dynamics | Callable[[int], Dynamics],
+    discount: float,
+    horizon: int,
+    final: Floats,
+    tol: float | None,
+) -> Answer:
+    """Values shaped [steps + 1, states], and choices [steps, states]. The model may depend on the step.
+
+    Each backup adds its rounding to the error of the values, and twice that to the policy's loss.
+    """
+    states = len(final)
+    if horizon * states > MAX_STEP_STATES:
+        raise LimitError(
+            f"A horizon of {horizon:,} over {states:,} states needs {12e-9 * horizon * states:,.0f} GB for its "
+            f"values and policy; the limit is {MAX_STEP_STATES:,} steps × states. Use a discount or the average."
+        )
+    values, choices = np.empty((horizon + 1, states)), np.empty((horizon, states), np.uint32)
+    values[-1] = final
+    at = model if callable(model) else lambda _: model
+    if callable(model):
+        error = sum(
+            _fill(at(k), discount, values[k : k + 2], choices[k : k + 1]) for k in range(horizon)[::-1]
+        )
+    else:
+        error = _fill(model, discount, values, choices)
+    if tol is not None and 2 * error > tol:
+        error = sum(
+            _fill_precisely(at(k), discount, values[k : k + 2], choices[k]) for k in range(horizon)[::-1]
+        )
+    return Answer(values, choices, 2 * error * (1 + 2 * horizon * UNIT))
+
+
+def _fill(model: Dynamics, discount: float, values: Floats, choices: Indices) -> float:
+    bellman = Bellman(model, discount)
+    return (
+        bellman.rounding * BackwardInduction().fill(bellman, values, choices)
+        + len(choices) * model.reward_error
+    )
+
+
+def _fill_precisely(model: Dynamics, discount: float, values: Floats, choice: Indices) -> float:
+    """One backup in twice the working precision."""
+    restated = shape(model, discount, values[1])
+    step = Bellman(restated, discount).backup(None)
+    values[0], choice[:] = values[1] + step.improved, step.choice
+    return (
+        restated.reward_error + 2 * restated.reward_rounding * step.size + UNIT * float(abs(values[0]).max())
+    )

@@ -1,0 +1,204 @@
+"""What `solve` and `evaluate` return."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdpkit._jit import Floats
+from mdpkit.errors import ArgumentError, LimitError
+from mdpkit.model.dynamics import NO_ACTION, Dynamics
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective
+from mdpkit.model.policy import TablePolicy
+from mdpkit.planning.following import chain_of, pairs_taken
+from mdpkit.planning.method import Method
+from mdpkit.planning.numerics.expectation import pair_values
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_TABLE_CELLS = 10**9
+
+
+def frozen(array: Floats) -> Floats:
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """A policy with its values, in the model's own labels and units. Arrays follow `mdp.states`."""
+
+    mdp: MDP
+    objective: Objective
+    policy: TablePolicy
+    step_values: Floats  # [horizon + 1, states], or one row
+    error_bound: float
+    method: Method
+    iterations: int
+    history: tuple[tuple[int, float], ...]  # iterations, each with the error as then estimated
+
+    def __post_init__(self) -> None:
+        frozen(self.step_values)
+
+    @property
+    def values(self) -> Floats:
+        """Each state's value: at step 0 under a horizon, and the gain under the average."""
+        return np.asarray(self.step_values[0])
+
+    def value(self, state: Any, *, step: int = 0) -> float:
+        position = self.mdp.states.locate(state, "state")
+        return float(self.step_values[self._row(step, len(self.step_values)), position])
+
+    @cached_property
+    def start_value(self) -> float | None:
+        """The value from the model's start, or None if it has none."""
+        start = self.mdp.start_distribution
+        return None if start is None else float(self.values[start > 0] @ start[start > 0])
+
+    @cached_property
+    def bias(self) -> Floats | None:
+        """Under the average, the total by which each state's rewards exceed its gain. Its long-run mean is 0."""
+        if not self.objective.average:
+            return None
+        from mdpkit.planning.objectives.average import chain_bias
+
+        bias = self.mdp.sign * chain_bias(self.chain(), self.mdp.sign * np.nan_to_num(self.values)) + 0.0
+        return frozen(np.where(np.isnan(self.values), np.nan, bias))
+
+    def pair_q(self, step: int = 0) -> Floats:
+        """Q for each of `mdp.dynamics`' pairs. Under the average it is r − gain + P·bias."""
+        mdp, row = self.mdp, self._row(step, self.objective.horizon or 1)
+        after = self.step_values[row + 1 if self.objective.horizon else 0] if self.bias is None else self.bias
+        q = mdp.sign * pair_values(mdp.dynamics, self.objective.discount, mdp.sign * after) + 0.0
+        return q if self.bias is None else q - self.values[mdp.pair_state]
+
+    def q_value(self, state: Any, action: Any, *, step: int = 0) -> float:
+        """The value of taking the action once, and then following the policy."""
+        mdp = self.mdp
+        pair = int(mdp.find_pairs(mdp.states.locate(state, "state"), mdp.actions.locate(action, "action")))
+        if pair < 0:
+            raise ArgumentError(
+                f"State {state!r} does not allow action {action!r}, only {mdp.actions_in(state)}."
+            )
+        return float((self._first_q if step == 0 else self.pair_q(step))[pair])
+
+    @cached_property
+    def _first_q(self) -> Floats:
+        return self.pair_q()
+
+    @cached_property
+    def q(self) -> Floats:
+        """Q as states × actions. An action that is not allowed has a reward of −∞ (a cost of ∞)."""
+        table = self._table(self._first_q, -self.mdp.sign * np.inf)
+        table[self.mdp.is_terminal] = 0.0
+        return frozen(table)
+
+    @cached_property
+    def advantage(self) -> Floats:
+        """Q less the state's value (its bias, under the average), as states × actions."""
+        with np.errstate(invalid="ignore"):
+            return frozen(self.q - (self.values if self.bias is None else self.bias)[:, None])
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """Where the policy spends its time, from the model's start.
+
+        With a discount it is the share (1 − γ)·Σ γᵗ·P(state at t), and under the average the long-run share;
+        in both, a terminal state counts for ever. At discount 1, or with a horizon, it is the expected visits.
+        """
+        from mdpkit.planning.occupancy import long_run_shares
+
+        start, discount = self.mdp.require_start("Occupancy"), self.objective.discount
+        if self.objective.average:
+            return frozen(long_run_shares(self.chain(), start, self.mdp.is_terminal))
+        visits = self.visits(start).sum(axis=0)
+        if discount < 1 and not self.objective.horizon:
+            visits[~self.mdp.is_terminal] *= 1 - discount
+        return frozen(visits)
+
+    def visits(self, start: Floats) -> Floats:
+        """Σ γᵗ·P(state at t) from this start: a row for each step under a horizon, or else one row."""
+        from mdpkit.planning.occupancy import discounted_visits, visits_by_step
+
+        discount, horizon = self.objective.discount, self.objective.horizon
+        if horizon is None:
+            return discounted_visits(self.chain(), discount, np.array(start, np.float64))[None]
+        chain: Dynamics | Callable[[int], Dynamics] = self.chain if self.policy.horizon else self.chain()
+        return visits_by_step(chain, discount, horizon, start)
+
+    def chain(self, step: int = 0) -> Dynamics:
+        """The dynamics with the policy built in."""
+        return chain_of(self.mdp.dynamics, pairs_taken(self.mdp, self.policy, step))
+
+    def _row(self, step: int, rows: int) -> int:
+        if not isinstance(step, int | np.integer) or step < 0 or (self.objective.horizon and step >= rows):
+            last = f" to {rows - 1}" if self.objective.horizon else ""
+            raise ArgumentError(f"step is {step!r}; it must be a whole number from 0{last}.")
+        return int(step) if self.objective.horizon else 0
+
+    def _table(self, by_pair: Floats, absent: float) -> Floats:
+        mdp = self.mdp
+        if len(mdp.states) * len(mdp.actions) > MAX_TABLE_CELLS:
+            raise LimitError(
+                f"A table of {len(mdp.states):,} × {len(mdp.actions):,} is too large. Use pair_q()."
+            )
+        table, real = np.full((len(mdp.states), len(mdp.actions)), absent), mdp.pair_action != NO_ACTION
+        table[mdp.pair_state[real], mdp.pair_action[real]] = by_pair[real]
+        return table
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A row for each state, with its action and value. `evaluate` accepts such a table as a policy."""
+        from mdpkit.planning.frames import result_frame
+
+        return result_frame(self)
+
+    def plot(self, **options: Any) -> Any:
+        """A Matplotlib figure of the policy and its values."""
+        from mdpkit.report.plots import plot
+
+        return plot(self, **options)
+
+    def report(self, path: str | PathLike[str], **options: Any) -> None:
+        """Write one self-contained HTML page about the result."""
+        from mdpkit.report.page import write_report
+
+        write_report(self, path, **options)
+
+    def _repr_html_(self) -> str:
+        from mdpkit.report.notebook import as_html
+
+        return as_html(self)
+
+    def __repr__(self) -> str:
+        start = "" if self.start_value is None else f"start_value={self.start_value:.10g}, "
+        return (
+            f"{type(self).__name__}({start}error_bound={self.error_bound:.2g}, {len(self.values):,} states, "
+            f"{self.objective}, {type(self.method).__name__})"
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Evaluation(Result):
+    """A given policy's values. In every state, `values` is within `error_bound` of the truth.
+
+    A state from which the policy can come to one where it gives no action is worth NaN.
+    """
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Solution(Result):
+    """The best policy. In every state, `error_bound` covers the error of `values` and the policy's loss."""
+
+    @cached_property
+    def dual_occupancy(self) -> Floats:
+        """The linear program's dual, as states × actions: discounted visits when one unit starts in each state."""
+        if self.objective.average or self.objective.horizon:
+            raise ArgumentError(f"The linear program is for a discount alone, not the {self.objective}.")
+        by_pair = np.zeros(len(self.mdp.pair_action))
+        by_pair[pairs_taken(self.mdp, self.policy).pair] = self.visits(np.ones(len(self.values)))[0]
+        return frozen(self._table(by_pair, 0.0))

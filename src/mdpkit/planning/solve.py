@@ -1,0 +1,118 @@
+"""The best policy of a known model."""
+
+import numpy as np
+
+from mdpkit._jit import Floats
+from mdpkit.errors import ArgumentError
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective, choose_objective, whole_number
+from mdpkit.model.policy import TablePolicy
+from mdpkit.planning import request
+from mdpkit.planning.method import IterativeMethod, Method
+from mdpkit.planning.methods.adaptive import Adaptive
+from mdpkit.planning.methods.backward_induction import BackwardInduction
+from mdpkit.planning.objectives.converge import MAX_ITERATIONS, Job
+from mdpkit.planning.objectives.horizon import solve_horizon
+from mdpkit.planning.results import Result, Solution
+
+_CHOICES_AT_ONCE = 1_000_000
+
+
+def solve(
+    mdp: MDP,
+    method: Method | None = None,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    average: bool = False,
+    final_values: request.StateValues | None = None,
+    tol: float | None = None,
+    iterations: int | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+    warm_start: Result | request.StateValues | None = None,
+) -> Solution:
+    """Find the best policy and its values, with a proven bound on the error of both.
+
+    The objective is a `discount` from 0 to 1, a `horizon` (which may be discounted, and may pay
+    `final_values`), or the `average` per step. With none, the model's own is used.
+
+    `tol` is absolute. By default it is 1e-8 of a typical value, or what rounding allows. A run that cannot
+    reach it raises `ConvergenceError`. With `iterations`, the method runs that many instead, and the result
+    has whatever bound they earn. `warm_start` is an earlier result, or values, to begin from.
+    """
+    request.check_model(mdp, "solve", "learn")
+    objective = choose_objective(mdp.objective, discount, horizon, average)
+    method, tol, job = _choose_method(method, objective), request.check_tol(tol), None
+    if iterations is not None and tol is not None:
+        raise ArgumentError("Give tol to stop at an accuracy, or iterations to stop at a count, not both.")
+    final = request.final_vector(mdp, objective, final_values)
+    if isinstance(method, IterativeMethod):
+        job = Job(method=method, tol=tol)
+        if iterations is not None:
+            job.budget = whole_number(iterations, "iterations", least=0)
+        if max_iterations != MAX_ITERATIONS:
+            job.max_iterations = whole_number(max_iterations, "max_iterations")
+        start = None if warm_start is None else _first_guess(mdp, warm_start, objective)
+        answer = request.solve_endless(mdp, mdp.dynamics, objective, job, start)
+        actions = mdp.pair_action.take(answer.choice)
+    elif iterations is not None or warm_start is not None:
+        raise ArgumentError(
+            "A horizon takes exactly one backup for each step: leave out iterations and warm_start."
+        )
+    else:
+        answer = solve_horizon(mdp.dynamics, objective.discount, objective.horizon or 0, final, tol)
+        pairs, actions = answer.choice.ravel(), answer.choice.view(np.int32)
+        for lo in range(0, len(pairs), _CHOICES_AT_ONCE):  # in place, as the table may be most of memory
+            actions.ravel()[lo : lo + _CHOICES_AT_ONCE] = mdp.pair_action.take(
+                pairs[lo : lo + _CHOICES_AT_ONCE]
+            )
+    actions.flags.writeable = False
+    solution = Solution(
+        mdp=mdp,
+        objective=objective,
+        policy=TablePolicy(mdp.states, mdp.actions, actions),
+        step_values=request.in_user_units(mdp, answer.values),
+        error_bound=float(answer.bound),
+        method=method,
+        iterations=job.iterations if job else objective.horizon or 0,
+        history=tuple(job.history) if job else (),
+    )
+    request.check_reached(solution, tol, job)
+    return solution
+
+
+_ADAPTIVE, _BACKWARD = Adaptive(), BackwardInduction()
+_KINDS = {
+    "horizon": "a horizon",
+    "average": "the long-run average",
+    "total": "discount 1",
+    "discounted": "a discount below 1",
+}
+
+
+def _choose_method(method: Method | None, objective: Objective) -> Method:
+    if method is None:
+        return _BACKWARD if objective.horizon else _ADAPTIVE
+    endless = "average" if objective.average else "total" if objective.discount == 1 else "discounted"
+    kind = "horizon" if objective.horizon else endless
+    if isinstance(method, Method) and kind in method.objectives:
+        return method
+    import mdpkit
+
+    public = [getattr(mdpkit, name) for name in mdpkit.names_in("mdpkit.planning.methods")]
+    fitting = ", ".join(f"mk.{each.__name__}()" for each in public if kind in getattr(each, "objectives", ()))
+    raise ArgumentError(
+        f"{method!r} is not a method that solves for {_KINDS[kind]}. Leave it out, or use {fitting}."
+    )
+
+
+def _first_guess(mdp: MDP, warm_start: Result | request.StateValues, objective: Objective) -> Floats:
+    if not isinstance(warm_start, Result):
+        return request.state_values(mdp, warm_start, "warm_start")
+    earlier = warm_start.bias if objective.average and warm_start.bias is not None else warm_start.values
+    earlier = mdp.sign * np.nan_to_num(earlier, posinf=0.0, neginf=0.0)
+    if warm_start.mdp.states == mdp.states:
+        return earlier
+    # A what-if model may have other states. New ones start from a middling value.
+    places = np.fromiter(map(warm_start.mdp.states.find, mdp.states), np.int64, len(mdp.states))
+    return np.where(places >= 0, earlier[places], np.median(earlier))
