@@ -88,5 +88,5 @@ def perishable(
         poisson(number(demand, "demand", 0), max_demand),
         cost[:, None] + number(unit_cost, "unit_cost") * order,
         sense="cost",
-        component_names=[f"days_left_{days}" for days in range(1, life + 1)],
+        component_names=[f"units_aged_{days}" for days in reversed(range(life))],
     ).with_objective(average=True)

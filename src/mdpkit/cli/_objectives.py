@@ -1,0 +1,109 @@
+"""The options that say what to optimise."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mdpkit.cli._sources import ModelSource, is_saved_work, load_saved
+from mdpkit.cli._terminal import note
+from mdpkit.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from mdpkit.model.mdp import MDP
+    from mdpkit.planning.results import Result
+
+
+def _option(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Objective")
+
+
+Discount = Annotated[float | None, _option("What a reward one step later is worth, from 0 to 1.", "NUMBER")]
+Horizon = Annotated[int | None, _option("Count only this many steps.", "STEPS")]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(
+        metavar="NUMBER",
+        help="The largest error allowed. Default: 1e-8 of a typical value.",
+        rich_help_panel="Method",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class ObjectiveOptions:
+    discount: Discount = None
+    horizon: Horizon = None
+    average: Annotated[
+        bool, typer.Option("--average", help="The long-run average per step.", rich_help_panel="Objective")
+    ] = False
+    final_values: Annotated[
+        str | None,
+        _option(
+            "What states are worth at the horizon: a table of state and value, or a saved result.", "FILE"
+        ),
+    ] = None
+
+    def pose(self, source: ModelSource) -> tuple["MDP", dict[str, Any]]:
+        """The model, and the keywords that give a verb this objective."""
+        from mdpkit.model.from_gymnasium import time_limit
+        from mdpkit.model.mdp import MDP
+        from mdpkit.model.objective import choose_objective
+
+        asked = self.discount is not None or self.horizon is not None or self.average
+        objective = choose_objective(None, self.discount, self.horizon, self.average) if asked else None
+        opened = source.open()
+        mdp = source.as_model(opened)
+        limit = None if isinstance(opened, MDP) else time_limit(opened)
+        objective = objective or mdp.objective
+        if objective is None:
+            matching = f" --horizon {limit} matches the environment's time limit." if limit else ""
+            raise ArgumentError(
+                f"{source.model} needs an objective: --discount NUMBER (1 for a plain total), "
+                f"--horizon STEPS or --average.{matching}"
+            )
+        if limit and objective.horizon != limit:
+            note(
+                f"{source.model} cuts episodes off after {limit:,} steps. That time limit is no part of its "
+                f"model, so this answer ignores it. To match it, add --horizon {limit}."
+            )
+        keywords: dict[str, Any] = {
+            "discount": self.discount,
+            "horizon": self.horizon,
+            "average": self.average,
+        }
+        if self.final_values:
+            keywords["final_values"] = _read_values(self.final_values, mdp)
+        return mdp, keywords
+
+
+def load_result(text: str) -> "Result":
+    from mdpkit.planning.results import Result
+
+    result = load_saved(text)
+    if not isinstance(result, Result):
+        raise ArgumentError(f"{text} holds a {type(result).__name__}, not a result that --save wrote.")
+    return result
+
+
+def _read_values(text: str, mdp: "MDP") -> Any:
+    """The values in a saved result, or in a table of state and value, where a state left out is worth 0."""
+    import numpy as np
+
+    from mdpkit.files.table import read_table
+    from mdpkit.model.table_labels import match_labels, read_labels, require_labels
+
+    if is_saved_work(text):
+        result = load_result(text)
+        same = result.mdp.states == mdp.states
+        return result.values if same else dict(zip(result.mdp.states, result.values, strict=True))
+    table = read_table(text, ["state", "value"], numeric=["value"])
+    labels, (codes,) = read_labels(table, "state")
+    require_labels(table, "state", codes)
+    states = match_labels(labels, mdp.states)[codes]
+    for row in np.flatnonzero(states < 0)[:1]:
+        label = labels[codes[row]]
+        raise table.refuse(row, "state", f"{label!r} is unknown.{mdp.states.hint(label)}")
+    for row in np.flatnonzero(np.bincount(states)[states] > 1)[-1:]:
+        raise table.refuse(row, "state", f"{labels[codes[row]]!r} comes again. Give each state one value.")
+    return np.bincount(states, table.numbers("value"), len(mdp.states))

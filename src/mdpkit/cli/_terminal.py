@@ -1,0 +1,124 @@
+"""Writes to the terminal. Users' text never acts as markup or as an escape sequence."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+from mdpkit import progress
+from mdpkit.report.content import Summary, Table
+from mdpkit.report.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+_COMPILING = "Compiling for this machine. Later runs reuse the result."
+
+
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
+    width = None if stream.isatty() else 10_000
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=False)
+
+
+def note(message: str, *, heading: str = "") -> None:
+    """Say something beside the answer, on standard error."""
+    console = _console(stderr=True)
+    if heading:
+        console.print(heading, style="bold red", end=" ")
+    console.print("\n".join(map(printable, message.split("\n"))), soft_wrap=True)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """Print a line of the answer."""
+    _console().print(printable(text), style=style, soft_wrap=True)
+
+
+def show_table(table: Table) -> None:
+    from rich.table import Table as Grid
+
+    grid = Grid(box=None, pad_edge=False, padding=(0, 1), show_header=any(table.columns))
+    for name in table.columns:
+        numeric = name in table.numeric
+        grid.add_column(
+            printable(name), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+        )
+    for row in table.rows:
+        grid.add_row(*map(printable, row))
+    _console().print(grid)
+    if table.caption:
+        say(table.caption, "dim")
+
+
+def show_summary(summary: Summary, subject: str) -> None:
+    say(f"{subject}: {summary.setting}", "dim")
+    say(f"{summary.question}: {summary.answer}", "bold")
+    for name, value in summary.facts.items():
+        say(f"{name}: {value}")
+    if summary.table:
+        say()
+        show_table(summary.table)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress, and say when Numba compiles. What users' code prints goes to standard error."""
+    with ExitStack() as stack:
+        update = stack.enter_context(_spinner()) if sys.stderr.isatty() else _log_lines()
+        stack.enter_context(redirect_stdout(sys.stderr))
+        stack.enter_context(progress.listening(update))
+        stack.enter_context(_compile_notice())
+        yield
+
+
+@contextmanager
+def _spinner() -> Iterator[progress.Listener]:
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = _console(stderr=True)
+    text = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn("line" if console.options.ascii_only else "dots"), TimeElapsedColumn(), text
+    with Progress(*columns, console=console, transient=True, refresh_per_second=8) as display:
+        task = display.add_task("Working", total=None)
+        yield lambda text, done: display.update(task, description=_with_share(text, done))
+
+
+def _log_lines() -> Callable[[str, float | None], None]:
+    due = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+
+    def update(text: str, done: float | None) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+            note(_with_share(text, done))
+
+    return update
+
+
+def _with_share(text: str, done: float | None) -> str:
+    return printable(text) + ("" if done is None else f" ({done:.0%})")
+
+
+@contextmanager
+def _compile_notice() -> Iterator[None]:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given:
+                self.given = True
+                note(_COMPILING)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield

@@ -1,0 +1,50 @@
+"""mdpkit solve."""
+
+from typing import Annotated
+
+import typer
+
+import mdpkit
+from mdpkit.cli._objectives import ObjectiveOptions, Tolerance, load_result
+from mdpkit.cli._outputs import Outputs, PictureOptions
+from mdpkit.cli._settings import MethodOptions, method_classes
+from mdpkit.cli._sources import ModelSource
+from mdpkit.cli._terminal import working
+
+METHODS = method_classes("mdpkit.planning.methods")
+
+
+def solve(
+    source: ModelSource,
+    objective: ObjectiveOptions,
+    methods: MethodOptions,
+    outputs: Outputs,
+    picture: PictureOptions,
+    tol: Tolerance = None,
+    iterations: Annotated[
+        int | None,
+        typer.Option(
+            metavar="COUNT", help="Run this many, and report the bound reached.", rich_help_panel="Method"
+        ),
+    ] = None,
+    max_iterations: Annotated[
+        int | None, typer.Option(metavar="COUNT", help="Give up after this many.", rich_help_panel="Method")
+    ] = None,
+    warm_start: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Begin from a saved result.", rich_help_panel="Method")
+    ] = None,
+) -> None:
+    """Find the best policy, with a proven bound on the error."""
+    with working():
+        outputs.check(source.model, objective.final_values, warm_start)
+        method = methods.choose(METHODS)
+        mdp, keywords = objective.pose(source)
+        view = picture.view(mdp, outputs)
+        if max_iterations is not None:
+            keywords["max_iterations"] = max_iterations
+        earlier = None if warm_start is None else load_result(warm_start)
+        solution = mdpkit.solve(mdp, method, tol=tol, iterations=iterations, warm_start=earlier, **keywords)
+    outputs.deliver(solution, source.model, **view)
+
+
+solve.__doc__ = f"{solve.__doc__}\n\nThe methods are {', '.join(METHODS)}."

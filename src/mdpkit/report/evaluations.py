@@ -1,0 +1,22 @@
+"""Presents an `Evaluation`."""
+
+from typing import TYPE_CHECKING, Any
+
+from mdpkit.planning.results import Evaluation
+from mdpkit.report import planned
+from mdpkit.report.content import Section, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def summarise(result: Evaluation) -> Summary:
+    return planned.summarise(result, "Value of a policy", optimal=False)
+
+
+def draw(result: Evaluation, figure: "Figure", *, kind: str = "values", **options: Any) -> None:
+    planned.draw(result, figure, kind, **options)
+
+
+def sections(result: Evaluation, **options: Any) -> list[Section]:
+    return [*planned.policy_sections(result, **options), planned.convergence_section(result)]

@@ -1,0 +1,205 @@
+"""Arranges tuple states in rows, columns and panels."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from mdpkit._jit import Codes, Ints, spread
+from mdpkit.errors import ArgumentError
+from mdpkit.model.labels import ArrayLabels, GridLabels, Labels, RangeLabels, encode
+from mdpkit.model.mdp import MDP
+
+MOST_PANELS = 6
+MOST_CELLS_ACROSS = 500  # past this, evenly spaced rows and columns stand for the rest
+_COMPASSES = (("up", "right", "down", "left"), ("north", "east", "south", "west"), ("n", "e", "s", "w"))
+
+
+class View(TypedDict, total=False):
+    """Which components of a tuple state to show, each by name or by position."""
+
+    rows: int | str | None
+    columns: int | str | None
+    panels: int | str | None
+    where: Mapping[Any, Any] | None  # the values of the others; by default those of the likeliest start
+
+
+class Panel(NamedTuple):
+    title: str
+    rows: Sequence[Any]
+    columns: Sequence[Any]
+    cells: Ints  # [rows, columns] the state in each cell, or -1
+
+
+@dataclass(frozen=True)
+class Layout:
+    panels: list[Panel]
+    row_name: str
+    column_name: str
+    remarks: list[str]  # what is held fixed or left out
+    arrows: Ints | None = None  # [actions, 2] each action's direction, down and right, in a grid world
+
+
+class _Component(NamedTuple):
+    name: str
+    values: Labels
+    codes: Codes  # [states]
+
+
+def thinned(count: int, most: int = MOST_CELLS_ACROSS) -> range:
+    return range(0, count, math.ceil(count / most))
+
+
+def lay_out(states: Labels, mdp: MDP | None, view: View) -> Layout | None:
+    """The states as a heat map shows them, or None if they are not tuples of one length."""
+    if unknown := view.keys() - View.__optional_keys__:
+        raise ArgumentError(f"There is no option {min(unknown)!r}. Try rows, columns, panels or where.")
+    parts = _components(states)
+    if parts is None:
+        if any(value is not None for value in view.values()):
+            raise ArgumentError("rows, columns, panels and where need states that are tuples of one length.")
+        return None
+    wanted = {_find(parts, key): value for key, value in (view.get("where") or {}).items()}
+    row, column, panel = _choose_axes(parts, view, set(wanted))
+    typical = _typical_state(parts, mdp, wanted)
+    fixed = [part for at, part in enumerate(parts) if at not in (row, column, panel) or at in wanted]
+    shown = _matching(len(states), [(part, part.codes[typical]) for part in fixed])
+    remarks = [f"{part.name} = {part.values[part.codes[typical]]}" for part in fixed]
+
+    arrows, signs = None, (1, 1)
+    if mdp is not None and (compass := _compass(mdp, parts[row], parts[column])):
+        arrows, swapped, signs = compass
+        row, column = (column, row) if swapped else (row, column)
+    groups = [("", shown)] if panel is None else _split(parts[panel], shown)
+    panels = [_panel(title, members, parts[row], parts[column], signs) for title, members in groups]
+    layout = Layout(panels, parts[row].name, parts[column].name, remarks, arrows)
+    complete = sum(np.count_nonzero(panel.cells >= 0) for panel in panels) == len(shown)
+    return layout if complete else replace(layout, remarks=[*remarks, "evenly spaced states shown"])
+
+
+def _components(states: Labels) -> list[_Component] | None:
+    columns: Any
+    if isinstance(states, ArrayLabels | GridLabels | RangeLabels):
+        if not isinstance(states[0], tuple):
+            return None
+        columns = states.integers().T
+    elif all(isinstance(state, tuple) for state in states) and len(set(map(len, states))) == 1:
+        columns = list(zip(*states, strict=True))
+    else:
+        return None
+    if len(columns) < 2:
+        return None
+    names = states.component_names or getattr(states[0], "_fields", None)
+    return [_component(names[at] if names else f"state[{at}]", column) for at, column in enumerate(columns)]
+
+
+def _component(name: str, column: Any) -> _Component:
+    values, codes = encode(column)
+    if isinstance(values, ArrayLabels | RangeLabels):
+        return _Component(name, values, codes)
+    listed = list(values)
+    # Numbers come first, sorted. The rest keep their order.
+    order = sorted(
+        range(len(listed)), key=lambda at: (0, listed[at]) if isinstance(listed[at], Real) else (1, 0)
+    )
+    return _Component(name, Labels([listed[at] for at in order]), np.argsort(order).astype(np.int32)[codes])
+
+
+def _find(parts: list[_Component], key: Any) -> int:
+    for at, part in enumerate(parts):
+        if str(key) in (part.name, str(at)):
+            return at
+    names = ", ".join(part.name for part in parts)
+    raise ArgumentError(f"The states have no component {key!r}. Give one of {names}, or a position from 0.")
+
+
+def _choose_axes(parts: list[_Component], view: View, fixed: set[int]) -> tuple[int, int, int | None]:
+    keys = view.get("rows"), view.get("columns"), view.get("panels")
+    row, column, panel = (None if key is None else _find(parts, key) for key in keys)
+    chosen = [at for at in (row, column, panel) if at is not None]
+    free = sorted(set(range(len(parts))) - set(chosen), key=lambda at: (at in fixed, at))
+    if len(set(chosen)) < len(chosen) or len(free) < (row is None) + (column is None):
+        raise ArgumentError("rows, columns and panels must be different components of the state.")
+    sizes = [len(part.values) for part in parts]
+    if not chosen and len(free) - len(fixed) > 2:
+        fewest = min(free[2::-1], key=sizes.__getitem__)
+        if sizes[fewest] <= MOST_PANELS:
+            free.remove(panel := fewest)
+    if panel is not None and sizes[panel] > MOST_PANELS:
+        raise ArgumentError(
+            f"{parts[panel].name} has {sizes[panel]:,} values, and at most {MOST_PANELS} panels fit. "
+            "Fix its value with where."
+        )
+    return free.pop(0) if row is None else row, free.pop(0) if column is None else column, panel
+
+
+def _matching(count: int, conditions: list[tuple[_Component, Any]]) -> Ints:
+    found = np.arange(count)
+    for part, code in conditions:
+        found = found[part.codes[found] == code]
+    return found
+
+
+def _typical_state(parts: list[_Component], mdp: MDP | None, wanted: dict[int, Any]) -> int:
+    conditions = [
+        (parts[at], parts[at].values.locate(value, parts[at].name, by_text=True))
+        for at, value in wanted.items()
+    ]
+    found = _matching(len(parts[0].codes), conditions)
+    if not len(found):
+        raise ArgumentError("No state has all the values that where asks for.")
+    if mdp is None:
+        return int(found[0])
+    weight = ~mdp.is_terminal[found] + (
+        0 if mdp.start_distribution is None else mdp.start_distribution[found]
+    )
+    return int(found[weight.argmax()])
+
+
+def _split(part: _Component, shown: Ints) -> list[tuple[str, Ints]]:
+    groups = [
+        (value if isinstance(value, str) else f"{part.name} = {value}", shown[part.codes[shown] == code])
+        for code, value in enumerate(part.values)
+    ]
+    return [(title, members) for title, members in groups if len(members)]
+
+
+def _panel(title: str, members: Ints, row: _Component, column: _Component, signs: tuple[int, int]) -> Panel:
+    def axis(part: _Component, sign: int) -> tuple[list[Any], Ints]:
+        codes = part.codes[members]
+        present = np.flatnonzero(np.bincount(codes))[::sign]
+        present = present[thinned(len(present))]
+        place = np.full(len(part.values), -1)
+        place[present] = np.arange(len(present))
+        return [part.values[code] for code in present], place[codes]
+
+    (rows, down), (columns, across) = axis(row, signs[0]), axis(column, signs[1])
+    cells = np.full((len(rows) + 1, len(columns) + 1), -1)  # what is left out lands in the spare last ones
+    cells[down, across] = members
+    return Panel(title, rows, columns, cells[:-1, :-1])
+
+
+def _compass(mdp: MDP, row: _Component, column: _Component) -> tuple[Ints, bool, tuple[int, int]] | None:
+    """Where actions are directions: their arrows, and the swap and signs that put "up" on top."""
+    names = [str(action).lower() for action in mdp.actions[:12]]
+    words = next((words for words in _COMPASSES if set(words) <= set(names)), None)
+    if words is None or len(mdp.actions) > len(names):
+        return None
+    arrows = np.zeros((len(names), 2), np.int64)
+    arrows[[names.index(word) for word in words]] = (-1, 0), (0, 1), (1, 0), (0, -1)
+
+    dynamics = mdp.dynamics
+    states = np.array(thinned(len(mdp.states), 2000))
+    pairs, pair_offsets = spread(dynamics.first_pair[states], dynamics.first_pair[states + 1])
+    rows = dynamics.row[pairs]
+    entries, offsets = spread(dynamics.row_start[rows], dynamics.row_start[rows + 1])
+    source = states.repeat(np.diff(pair_offsets)).repeat(np.diff(offsets))
+    moved = np.stack([part.codes[dynamics.successor[entries]] - part.codes[source] for part in (row, column)])
+    weight = dynamics.probability[entries] * (abs(moved).sum(axis=0) == 1)
+    agreement = (moved * weight) @ arrows[mdp.pair_action[pairs].repeat(np.diff(offsets))]
+    swapped = bool(abs(agreement[::-1]).trace() > abs(agreement).trace())
+    down, right = np.sign((agreement[::-1] if swapped else agreement).diagonal()).astype(int).tolist()
+    return (arrows, swapped, (down, right)) if down and right else None
