@@ -1,0 +1,1 @@
+"""Answers to the questions that follow a solve."""
