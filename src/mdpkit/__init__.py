@@ -3,15 +3,13 @@
 Names load on first use, so that importing the package, or asking the command line for help, is instant.
 """
 
-import ast
-from functools import cache
-from importlib import import_module
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
+
+from mdpkit._lazy import exports, load_export
 
 __version__ = "0.1.0"
 
-# The one list of public names: type checkers read it as imports, and `_exports` reads it as text.
 if TYPE_CHECKING:
     from mdpkit import problems as problems
     from mdpkit.errors import ArgumentError as ArgumentError
@@ -26,6 +24,7 @@ if TYPE_CHECKING:
     from mdpkit.model.mdp import MDP as MDP
     from mdpkit.model.objective import Objective as Objective
     from mdpkit.model.policy import Policy as Policy
+    from mdpkit.model.policy import TablePolicy as TablePolicy
     from mdpkit.planning.evaluate import evaluate as evaluate
     from mdpkit.planning.improvement import bellman_backup as bellman_backup
     from mdpkit.planning.improvement import improve as improve
@@ -44,32 +43,16 @@ if TYPE_CHECKING:
     from mdpkit.planning.solve import solve as solve
 
 
-@cache
-def _exports() -> dict[str, str]:
-    tree = ast.parse(Path(__file__).read_text(encoding="utf-8"))
-    block = next(node for node in tree.body if isinstance(node, ast.If))
-    return {line.names[0].name: str(line.module) for line in block.body if isinstance(line, ast.ImportFrom)}
-
-
 def names_in(package: str) -> list[str]:
     """The public names that a package defines, found without importing it."""
-    return sorted(name for name, module in _exports().items() if f"{module}.".startswith(f"{package}."))
+    return sorted(
+        name for name, module in exports(__name__).items() if f"{module}.".startswith(f"{package}.")
+    )
 
 
 def __dir__() -> list[str]:
-    return sorted(_exports())
+    return sorted(exports(__name__))
 
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name == "__all__":
-            return __dir__()
-        module = _exports().get(name)
-        if module is None:
-            raise AttributeError(f"module 'mdpkit' has no attribute {name!r}")
-        value = (
-            import_module(f"mdpkit.{name}") if module == "mdpkit" else getattr(import_module(module), name)
-        )
-        globals()[name] = value
-        return value
+    __getattr__ = partial(load_export, __name__)

@@ -4,14 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective
 from mdpkit.planning.numerics.bellman import Bellman, Step
 from mdpkit.planning.numerics.policy_values import PolicyValues
+
+if TYPE_CHECKING:
+    from mdpkit.planning.results import Solution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,16 @@ class IterativeMethod(Method, ABC):
     @abstractmethod
     def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
         """Yield the backup of each iterate, from the first guess on, counting in `bellman.iterations`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyMethod(Method, ABC):
+    """A method whose iterates are policies, not values, so that it makes its own solution."""
+
+    @abstractmethod
+    def optimise(
+        self, mdp: MDP, objective: Objective, *, tol: float | None, iterations: int | None, max_iterations: int
+    ) -> "Solution": ...
 
 
 def first_guess(bellman: Bellman, start: Floats | None) -> Floats | None:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError, LimitError
+from mdpkit.files.archive import Saveable
+from mdpkit.files.storable import require, stored_array
 from mdpkit.model.dynamics import NO_ACTION, Dynamics
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
@@ -30,7 +32,7 @@ def frozen(array: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Saveable):
     """A policy with its values, in the model's own labels and units. Arrays follow `mdp.states`."""
 
     mdp: MDP
@@ -44,6 +46,14 @@ class Result:
 
     def __post_init__(self) -> None:
         frozen(self.step_values)
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> Self:
+        mdp, objective, policy = fields["mdp"], fields["objective"], fields["policy"]
+        require(isinstance(mdp, MDP) and isinstance(objective, Objective), "a model and an objective")
+        require(policy.states == mdp.states and policy.actions == mdp.actions, "a policy for that model")
+        shape = (objective.horizon or 0) + 1, len(mdp.states)
+        return cls(**fields | {"step_values": stored_array(fields, "step_values", np.float64, shape)})
 
     @property
     def values(self) -> Floats:

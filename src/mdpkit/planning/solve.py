@@ -8,7 +8,7 @@ from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective, whole_number
 from mdpkit.model.policy import TablePolicy
 from mdpkit.planning import request
-from mdpkit.planning.method import IterativeMethod, Method
+from mdpkit.planning.method import IterativeMethod, Method, PolicyMethod
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.methods.backward_induction import BackwardInduction
 from mdpkit.planning.objectives.converge import MAX_ITERATIONS, Job
@@ -46,12 +46,16 @@ def solve(
     if iterations is not None and tol is not None:
         raise ArgumentError("Give tol to stop at an accuracy, or iterations to stop at a count, not both.")
     final = request.final_vector(mdp, objective, final_values)
+    if iterations is not None:
+        iterations = whole_number(iterations, "iterations", least=0)
+    if max_iterations is not MAX_ITERATIONS:
+        max_iterations = whole_number(max_iterations, "max_iterations")
+    if isinstance(method, PolicyMethod):
+        if warm_start is not None:
+            raise ArgumentError(f"{type(method).__name__} begins from a policy, so it takes no warm_start.")
+        return method.optimise(mdp, objective, tol=tol, iterations=iterations, max_iterations=max_iterations)
     if isinstance(method, IterativeMethod):
-        job = Job(method=method, tol=tol)
-        if iterations is not None:
-            job.budget = whole_number(iterations, "iterations", least=0)
-        if max_iterations != MAX_ITERATIONS:
-            job.max_iterations = whole_number(max_iterations, "max_iterations")
+        job = Job(method=method, tol=tol, budget=iterations, max_iterations=max_iterations)
         start = None if warm_start is None else _first_guess(mdp, warm_start, objective)
         answer = request.solve_endless(mdp, mdp.dynamics, objective, job, start)
         actions = mdp.pair_action.take(answer.choice)
