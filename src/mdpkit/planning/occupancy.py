@@ -64,7 +64,7 @@ def _push(chain: Dynamics, discount: float, now: Floats, after: Floats) -> None:
 def _inflows(chain: Dynamics, stopping: Flags | None = None) -> Chain:
     """The chain transposed, with nothing flowing out of the `stopping` states."""
     if stopping is not None:
-        chain = chain._replace(row=np.where(stopping, np.uint32(stop_row(chain)), chain.row))
+        chain = chain._replace(row=np.where(stopping, np.uint32(stop_row(chain)), chain.row), can_end=True)
     states = state_count(chain)
     forward = PolicyChain(chain, copy_rows=False).follow(chain.first_pair[:-1])
     entries, offsets = int((forward.stop - forward.start).sum()), np.zeros(states + 2, np.uint32)
