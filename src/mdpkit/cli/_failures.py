@@ -14,6 +14,7 @@ import typer
 
 from mdpkit.cli._terminal import note
 from mdpkit.errors import Error
+from mdpkit.report.text import method_name
 
 USER_MODULE = "mdpkit_user_"  # how the module names of users' Python files begin
 
@@ -21,8 +22,19 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # Quoted text comes first, so that a label which looks like a keyword stays as it is.
 _KEYWORD = re.compile(
     rf"(?<!\w)(?:{_QUOTED})|columns=(?P<columns>\{{(?:{_QUOTED}): (?:{_QUOTED})\}})"
-    rf"|(?<![\w-])(?P<name>[a-z_]+)=(?P<value>{_QUOTED}|True|(?=\w))?"
+    r"|(?:mk\.|^)(?P<method>[A-Z]\w+)\([^()]*\)"
+    rf"|(?<![\w-])(?P<name>[a-z_]+(?==)|max_iterations|warm_start|final_values)(?:=(?P<value>{_QUOTED}|True|(?=\w))?)?"
 )
+_PHRASES = {
+    "terminal": ("declare it terminal.", "declare it terminal with --terminal STATE."),
+    "normalise": ("ask to normalise.", "add --normalise."),
+    "start": (" Give the model start= or start_distribution=.", " Add --start STATE."),
+    "iterations": (
+        " The error's `partial` holds the result.",
+        " --iterations COUNT shows an unfinished answer.",
+    ),
+    "tol": (" The error's `partial` holds the result.", ""),
+}
 
 
 @contextmanager
@@ -77,9 +89,13 @@ def in_options(message: str, options: set[str], prefix: str = "--") -> str:
         if found["columns"] and "column" in options:
             [(ours, theirs)] = ast.literal_eval(found["columns"]).items()
             return f'{prefix}column "{ours}={theirs}"'
+        if found["method"]:
+            return method_name(found["method"]) if "method" in options else found[0]
         if found["name"] not in options:
             return found[0]
         value = "" if found["value"] in (None, "True") else f" {found['value']}"
         return f"{prefix}{found['name'].replace('_', '-')}{value}"
 
+    for option, phrases in _PHRASES.items():
+        message = message.replace(*phrases) if option in options else message
     return _KEYWORD.sub(respell, message)

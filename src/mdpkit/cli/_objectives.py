@@ -1,11 +1,11 @@
 """The options that say what to optimise."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mdpkit.cli._sources import ModelSource, is_saved_work, load_saved
+from mdpkit.cli._sources import ModelSource, is_environment, is_saved_work, load_saved
 from mdpkit.cli._terminal import note
 from mdpkit.errors import ArgumentError
 
@@ -47,14 +47,19 @@ class ObjectiveOptions:
     def pose(self, source: ModelSource) -> tuple["MDP", dict[str, Any]]:
         """The model, and the keywords that give a verb this objective."""
         from mdpkit.model.from_gymnasium import time_limit
-        from mdpkit.model.mdp import MDP
         from mdpkit.model.objective import choose_objective
+        from mdpkit.planning.results import Result
 
         asked = self.discount is not None or self.horizon is not None or self.average
         objective = choose_objective(None, self.discount, self.horizon, self.average) if asked else None
         opened = source.open()
         mdp = source.as_model(opened)
-        limit = None if isinstance(opened, MDP) else time_limit(opened)
+        limit = time_limit(opened) if is_environment(opened) else None
+        final_values = _read_values(self.final_values, mdp) if self.final_values else None
+        if objective is None and isinstance(opened, Result):  # ask what it answered
+            objective = opened.objective
+            if objective.horizon and final_values is None:
+                final_values = opened.step_values[-1]
         objective = objective or mdp.objective
         if objective is None:
             matching = f" --horizon {limit} matches the environment's time limit." if limit else ""
@@ -67,14 +72,7 @@ class ObjectiveOptions:
                 f"{source.model} cuts episodes off after {limit:,} steps. That time limit is no part of its "
                 f"model, so this answer ignores it. To match it, add --horizon {limit}."
             )
-        keywords: dict[str, Any] = {
-            "discount": self.discount,
-            "horizon": self.horizon,
-            "average": self.average,
-        }
-        if self.final_values:
-            keywords["final_values"] = _read_values(self.final_values, mdp)
-        return mdp, keywords
+        return mdp, asdict(objective) | ({} if final_values is None else {"final_values": final_values})
 
 
 def load_result(text: str) -> "Result":
@@ -82,7 +80,7 @@ def load_result(text: str) -> "Result":
 
     result = load_saved(text)
     if not isinstance(result, Result):
-        raise ArgumentError(f"{text} holds a {type(result).__name__}, not a result that --save wrote.")
+        raise ArgumentError(f"{text} is not a result that --save wrote: its type is {type(result).__name__}.")
     return result
 
 

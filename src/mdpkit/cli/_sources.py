@@ -80,7 +80,7 @@ class ModelSource(TableOptions):
     start: Annotated[str | None, typer.Option(metavar="STATE", help="The state to start from.")] = None
 
     def open(self) -> Any:
-        """The model, or the Gymnasium environment, that the options name."""
+        """The model, result or Gymnasium environment that the options name."""
         name = self.model.replace("-", "_")
         if name in dir(problems):
             self._refuse_table_options()
@@ -98,15 +98,17 @@ class ModelSource(TableOptions):
         else:
             found = self._make_environment()
             self._refuse_table_options()
-        return getattr(found, "mdp", found)
+        return found
 
     def as_model(self, opened: Any) -> "MDP":
         """What `open` returned, as a model with its start."""
         from mdpkit.model.mdp import MDP
 
-        if not isinstance(opened, MDP) and not hasattr(opened, "observation_space"):
-            raise ArgumentError(f"{self.model} is a {type(opened).__name__}, not a model or an environment.")
-        mdp = opened if isinstance(opened, MDP) else MDP.from_gymnasium(opened)
+        mdp = MDP.from_gymnasium(opened) if is_environment(opened) else getattr(opened, "mdp", opened)
+        if not isinstance(mdp, MDP):
+            raise ArgumentError(
+                f"{self.model} is no model or environment: its type is {type(opened).__name__}."
+            )
         return mdp if self.start is None else mdp.with_start(find_label(mdp.states, self.start, "state"))
 
     def _read_file(self) -> Any:
@@ -164,6 +166,10 @@ def file_named(text: str) -> Path:
     """The file behind an argument, which may be `file.py:name`."""
     named = _PYTHON_NAME.fullmatch(text)
     return Path(named["file"] if named else text).expanduser()
+
+
+def is_environment(opened: Any) -> bool:
+    return hasattr(opened, "observation_space")
 
 
 def is_python(text: str) -> bool:

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from mdpkit import progress
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _SECONDS_BETWEEN_LOG_LINES = 10
-_COMPILING = "Compiling for this machine. Later runs reuse the result."
 
 
 def _console(stderr: bool = False) -> "Console":
@@ -89,7 +89,7 @@ def _spinner() -> Iterator[progress.Listener]:
         yield lambda text, done: display.update(task, description=_with_share(text, done))
 
 
-def _log_lines() -> Callable[[str, float | None], None]:
+def _log_lines() -> progress.Listener:
     due = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
 
     def update(text: str, done: float | None) -> None:
@@ -110,15 +110,16 @@ def _compile_notice() -> Iterator[None]:
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]
-        given = False
-
         def on_start(self, _: Any) -> None:
-            if not self.given:
-                self.given = True
-                note(_COMPILING)
+            _say_compiling()
 
         def on_end(self, _: Any) -> None:
             pass
 
     with event.install_listener("numba:compile", Notice()):
         yield
+
+
+@cache
+def _say_compiling() -> None:
+    note("Compiling for this machine. Later runs reuse the result.")

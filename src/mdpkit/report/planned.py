@@ -25,11 +25,13 @@ def summarise(result: Result, title: str, optimal: bool) -> Summary:
     mdp, objective, error = result.mdp, result.objective, result.error_bound
     quantity = f"average {mdp.sense} per step" if objective.average else f"expected {_total(result)}"
     quantity = f"{'least' if mdp.sense == 'cost' else 'best'} {quantity}" if optimal else quantity
-    low, high = (extreme.reduce(result.values) for extreme in (np.fmin, np.fmax))
-    if low == high or high - low <= 2 * error < np.inf:
-        place, answer = "", number(high if result.start_value is None else result.start_value, error, 10)
-    elif result.start_value is not None:
-        place, answer = f" from {_start_name(mdp)}", number(result.start_value, error, 10)
+    values = result.values if mdp.is_terminal.all() else result.values[~mdp.is_terminal]
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    one_value = low == high or (objective.average and high - low <= 2 * error < 1e-4 * abs(high))
+    if result.start_value is not None or one_value:
+        value = (low + high) / 2 if result.start_value is None else result.start_value
+        place = "" if result.start_value is None else f" from {_start_name(mdp)}"
+        answer = number(value, error, 10 if abs(value) < 1 else 8 if abs(value) < 100 else 6)
     else:
         place, answer = ", depending on the start", " to ".join(numbers([low, high], error))
     method = method_name(type(result.method).__name__)

@@ -32,11 +32,11 @@ def counted(count: int, noun: str) -> str:
 
 def numbers(values: Iterable[float], error: float = 0.0, digits: int = 6) -> list[str]:
     """A column of numbers that line up, without the digits that `error` makes meaningless."""
-    values = [float(value) for value in values]
+    values, error = [float(value) for value in values], error if error < math.inf else 0.0
     sizes = sorted(abs(value) for value in values if math.isfinite(value) and abs(value) > error)
     # A typical entry sets the decimals, so that one huge penalty does not round the others to nothing.
     decimals = digits - 1 - math.floor(math.log10(sizes[len(sizes) // 2])) if sizes else 0
-    if 0 < error < math.inf:
+    if error > 0:
         decimals = min(decimals, max(-math.floor(math.log10(error)), decimals - digits + 3))
     decimals = max(decimals, 0)
     while 0 < decimals <= 14 and all(f"{size:.{decimals}f}".endswith("0") for size in sizes):
