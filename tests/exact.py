@@ -18,7 +18,9 @@ def build(model, **options):
     def outcomes(state, action):
         return model[state][action]
 
-    return mk.MDP.from_function(outcomes, actions=lambda state: list(model[state]), states=list(model), **options)
+    return mk.MDP.from_function(
+        outcomes, actions=lambda state: list(model[state]), states=list(model), **options
+    )
 
 
 def exact_pair(outcomes, states):
@@ -76,7 +78,9 @@ def recurrent_classes(rows):
     for members in {own for own in reach if all(reach[k] == own and sum(rows[k]) == 1 for k in own)}:
         order = sorted(members)
         balance = [[rows[i][j] - (i == j) for i in order] for j in order[1:]]
-        yield dict(zip(order, solve_linear([[1] * len(order), *balance], [1] + [0] * len(balance)), strict=True))
+        yield dict(
+            zip(order, solve_linear([[1] * len(order), *balance], [1] + [0] * len(balance)), strict=True)
+        )
 
 
 def gains(rows, rewards):
@@ -163,4 +167,7 @@ def assert_within(values, truth, bound):
         if abs(true) == math.inf or abs(value) == math.inf:
             assert value == true or bound == math.inf
         else:
-            assert bound == math.inf or abs(Fraction(value) - true) <= Fraction(bound), (float(value), float(true))
+            assert bound == math.inf or abs(Fraction(value) - true) <= Fraction(bound), (
+                float(value),
+                float(true),
+            )

@@ -19,6 +19,10 @@ Codes = NDArray[np.int32]  # positions of labels, with -1 for none
 Indices = NDArray[np.uint32]  # unsigned, so that kernels skip the check for negative indices
 Flags = NDArray[np.bool_]
 
+# Casts for kernels, where an unsigned number plus a signed one would be a float.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent

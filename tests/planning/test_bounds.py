@@ -109,7 +109,9 @@ def test_a_horizon_keeps_its_bound(discount):
             mk.solve(mdp, **objective, tol=1e-300)
         for solution in plain, precise.value.partial:
             exact.assert_within(solution.values, best, solution.error_bound)
-            earned = exact.horizon_values(model, horizon, discount, final, lambda s, k, p=solution.policy: p(s, step=k))
+            earned = exact.horizon_values(
+                model, horizon, discount, final, lambda s, k, p=solution.policy: p(s, step=k)
+            )
             exact.assert_within(earned, best, solution.error_bound)
             evaluation = mk.evaluate(mdp, solution.policy, **objective)
             exact.assert_within(evaluation.values, earned, evaluation.error_bound)

@@ -83,11 +83,11 @@ def _missing(mdp: MDP, policy: TablePolicy) -> Flags:
     """Where the policy gives no action though one is needed: a row for each step, or one row."""
     table = policy.table
     silent = table.start[1:] == table.start[:-1] if isinstance(table, Mixture) else table == NO_ACTION
-    return np.atleast_2d(silent & ~mdp.is_terminal)
+    return np.array(silent & ~mdp.is_terminal, ndmin=2)
 
 
 def _unknown(mdp: MDP, objective: Objective, chain_at: Callable[[int], Dynamics], missing: Flags) -> Flags:
-    """The states, by step, from which the policy can come to one that it misses. The start must not be one."""
+    """The states, by step, from which the policy can come to one that it misses. The start may not be."""
     if mdp.start_distribution is None:
         _refuse(mdp, missing.any(axis=0), "")
     if objective.horizon is None:

@@ -11,7 +11,7 @@ from mdpkit.planning.results import Result
 
 
 def result_frame(result: Result) -> pl.DataFrame:
-    """Columns step (if the policy depends on it), state, action, probability (if stochastic), value and bias."""
+    """The columns state, action and value, with step, probability and bias where the result has them."""
     mdp, policy = result.mdp, result.policy
     state, values = np.arange(len(mdp.states)), result.values
     before, between = [], []

@@ -81,7 +81,7 @@ def is_optimal(
     final_values: request.StateValues | None = None,
     tol: float | None = None,
 ) -> bool:
-    """Whether the policy loses no more than `tol` against the optimum in any state, as far as the bounds can tell.
+    """Whether the policy is within `tol` of the optimum in every state, as far as the bounds can tell.
 
     It compares values, since at discount 1 a policy can be greedy for its own values and yet not be the best.
     """

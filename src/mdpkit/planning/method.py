@@ -45,7 +45,13 @@ class PolicyMethod(Method, ABC):
 
     @abstractmethod
     def optimise(
-        self, mdp: MDP, objective: Objective, *, tol: float | None, iterations: int | None, max_iterations: int
+        self,
+        mdp: MDP,
+        objective: Objective,
+        *,
+        tol: float | None,
+        iterations: int | None,
+        max_iterations: int,
     ) -> "Solution": ...
 
 

@@ -24,14 +24,18 @@ def discounted_visits(chain: Dynamics, discount: float, start: Floats) -> Floats
 
 
 def long_run_shares(chain: Dynamics, start: Floats, absorbing: Flags) -> Floats:
-    """The limit of the share of steps spent in each state, counting an episode's end as time in `absorbing`."""
+    """The long-run share of steps in each state, counting an episode's end as time in `absorbing`."""
     classes = end_components(chain)
     recurrent = classes.of >= 0
     arrivals = _visits(_inflows(chain, stopping=recurrent), 1.0, start, start.copy())
     shares = np.where(absorbing, arrivals, 0.0)
     if classes.count:
         # Inverse iteration: each solve, with a discount just short of 1, leaves only the stationary part.
-        group, inflows, settled = classes.of[recurrent], _inflows(chain, stopping=~recurrent), recurrent * 1.0
+        group, inflows, settled = (
+            classes.of[recurrent],
+            _inflows(chain, stopping=~recurrent),
+            recurrent.astype(float),
+        )
         for _ in range(50):
             settled[recurrent] /= np.bincount(group, settled[recurrent])[group]
             previous, settled = settled, _visits(inflows, 1 - _LEAK, _LEAK * settled, settled.copy())

@@ -1,4 +1,4 @@
-"""What `solve` and `evaluate` share: checking the request, sending it to its objective, and judging the answer."""
+"""What `solve` and `evaluate` share: checking the request, routing it, and judging the answer."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -116,8 +116,9 @@ def check_reached(result: Result, tol: float | None, job: Job | None) -> None:
     elif bound < np.inf:
         cause = "because rounding allows no better at the size of these values. Raise tol, or leave it out"
     else:
-        cause = "because the values, or the steps until the end, are too large for double precision. Lower the discount"
+        cause = "because the values or the episodes are too large for double precision. Lower the discount"
     raise ConvergenceError(
-        f"The error bound is {bound:.3g}, and could not reach {goal} {cause}. The error's `partial` holds the result.",
+        f"The error bound is {bound:.3g}, and could not reach {goal} {cause}. "
+        "The error's `partial` holds the result.",
         result,
     )

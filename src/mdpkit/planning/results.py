@@ -53,7 +53,8 @@ class Result(Saveable):
         require(isinstance(mdp, MDP) and isinstance(objective, Objective), "a model and an objective")
         require(policy.states == mdp.states and policy.actions == mdp.actions, "a policy for that model")
         shape = (objective.horizon or 0) + 1, len(mdp.states)
-        return cls(**fields | {"step_values": stored_array(fields, "step_values", np.float64, shape)})
+        fields["step_values"] = stored_array(fields, "step_values", np.float64, shape)
+        return cls(**fields)
 
     @property
     def values(self) -> Floats:
@@ -72,7 +73,7 @@ class Result(Saveable):
 
     @cached_property
     def bias(self) -> Floats | None:
-        """Under the average, the total by which each state's rewards exceed its gain. Its long-run mean is 0."""
+        """Under the average, the total by which a state's rewards exceed its gain; 0 in the long-run mean."""
         if not self.objective.average:
             return None
         from mdpkit.planning.objectives.average import chain_bias
@@ -119,7 +120,7 @@ class Result(Saveable):
         """Where the policy spends its time, from the model's start.
 
         With a discount it is the share (1 − γ)·Σ γᵗ·P(state at t), and under the average the long-run share;
-        in both, a terminal state counts for ever. At discount 1, or with a horizon, it is the expected visits.
+        in both, a terminal state counts for ever. At discount 1 or with a horizon it is the expected visits.
         """
         from mdpkit.planning.occupancy import long_run_shares
 
@@ -206,7 +207,7 @@ class Solution(Result):
 
     @cached_property
     def dual_occupancy(self) -> Floats:
-        """The linear program's dual, as states × actions: discounted visits when one unit starts in each state."""
+        """The linear program's dual, states × actions: discounted visits if one unit starts in each state."""
         if self.objective.average or self.objective.horizon:
             raise ArgumentError(f"The linear program is for a discount alone, not the {self.objective}.")
         by_pair = np.zeros(len(self.mdp.pair_action))

@@ -12,7 +12,7 @@ from mdpkit.planning.numerics.chain import PolicyChain
 
 @dataclass(frozen=True, kw_only=True)
 class ModifiedPolicyIteration(IterativeMethod):
-    """After each backup, sweep `sweeps` times with the greedy policy held. Slow where the chain mixes slowly."""
+    """After each backup, sweep `sweeps` times with the greedy policy held. Slow where mixing is slow."""
 
     sweeps: int = 20
 

@@ -78,7 +78,7 @@ class Bellman:
         return Step(values, improved, self.choice, *combine(over_blocks(task, self.states, work, *arguments)))
 
     def _follow(self, values: Floats) -> None:
-        """Keep `_ceiling + _rise` above every pair's Q: no Q gains more than γ times the most that v gained."""
+        """Keep `_ceiling + _rise` above every pair's Q: no Q gains more than γ times v's greatest gain."""
         if self._last is _NOTHING:
             self._ceiling, self._last = self.model.reward.copy(), np.zeros(self.states)
         gain, size = _greatest_gain(values, self._last)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Floats, Indices, jitable, kernel
+from mdpkit._jit import Floats, Indices, jitable, kernel, signed
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics, state_count
 from mdpkit.planning.numerics.expectation import expect
@@ -76,7 +76,7 @@ def _reserve(model: Dynamics, start: Indices) -> int:
         longest = 0
         for pair in range(model.first_pair[state], model.first_pair[state + 1]):
             row = model.row[pair]
-            longest = max(longest, np.int64(model.row_start[row + 1] - model.row_start[row]))
+            longest = max(longest, signed(model.row_start[row + 1] - model.row_start[row]))
         start[state] = room
         room += longest
     return room

@@ -17,7 +17,8 @@ def select(
 ) -> Dynamics:
     """A model of these pairs, with these rewards, in the states `owner`, which must be sorted.
 
-    `renumber` gives each old state's new number; states that share one are merged. Without it no row is copied.
+    `renumber` gives each old state's new number; states that share one are merged.
+    Without it no row is copied.
     """
     first_pair = offsets_of(np.bincount(owner), np.uint32)
     stops = pairs == STOP

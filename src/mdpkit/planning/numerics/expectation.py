@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpkit._jit import Floats, Indices, jitable, kernel
+from mdpkit._jit import Floats, Indices, jitable, kernel, unsigned
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics
 
@@ -25,8 +25,8 @@ def expect(
 def _expect_long(
     successor: Indices, probability: Floats, ascending: bool, start: int, stop: int, values: Floats
 ) -> float:
-    total, length, first = 0.0, np.uint64(stop - start), successor[start]
-    if ascending and successor[stop - 1] - first + np.uint64(1) == length:
+    total, length, first = 0.0, unsigned(stop - start), successor[start]
+    if ascending and successor[stop - 1] - first + unsigned(1) == length:
         for k in range(length):  # consecutive successors need no indices, and vectorise
             total += probability[start + k] * values[first + k]
     else:

@@ -1,6 +1,7 @@
 """Backups in place, in an order that carries values far in one pass."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpkit._jit import Flags, Floats, Indices, Ints, jitable, kernel
 from mdpkit.model.dynamics import Dynamics, state_count
@@ -34,7 +35,7 @@ def _relax(
         if q > best and (moves > 0 or (stop == start + 1 and model.successor[start] == state)):
             best, chosen = q, pair
     values[state], choice[state] = best if best > -np.inf else old, chosen
-    return values[state] - old
+    return float(values[state] - old)
 
 
 def exits(model: Dynamics, discount: float) -> Ints:
@@ -159,7 +160,7 @@ def _spread(
     predecessors: Graph,
     calm: float,
     queue: Indices,
-    marks: Flags,
+    marks: NDArray[np.uint8],
     waiting: int,
     budget: int,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Flags, Indices, Ints, kernel
+from mdpkit._jit import Flags, Indices, Ints, kernel, signed, unsigned
 from mdpkit.model.dynamics import Dynamics, state_count
 
 _FINISHED = 2**32 - 1
@@ -56,7 +56,7 @@ def _link(
     first: int,
 ) -> int:
     """Add states' edges until room or time runs out. Returns the next state."""
-    edges, read = np.uint64(offsets[first]), 0
+    edges, read = unsigned(offsets[first]), 0
     for state in range(first, len(seen)):
         if edges + len(seen) > len(target) or read > _EDGES_A_CALL:
             return state
@@ -68,11 +68,11 @@ def _link(
                 continue
             if model.shared:
                 row_seen[row] = mark
-            read += np.int64(model.row_start[row + 1] - model.row_start[row])
+            read += signed(model.row_start[row + 1] - model.row_start[row])
             for k in range(model.row_start[row], model.row_start[row + 1]):
                 successor = model.successor[k]
                 target[edges] = successor
-                edges += np.uint64(seen[successor] != mark)
+                edges += unsigned(seen[successor] != mark)
                 seen[successor] = mark
         offsets[state + 1] = edges
     return len(seen)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Floats, Indices, jitable, kernel
+from mdpkit._jit import Floats, Indices, jitable, kernel, unsigned
 from mdpkit._threads import interruptibly
 from mdpkit.planning.numerics.chain import Chain, expect_next
 
@@ -44,7 +44,14 @@ def solve_block(
     """
     size, entries = len(members), int((chain.stop[members] - chain.start[members]).sum())
     offsets, vectors = np.empty((2, size + 1), np.uint32), np.empty((7, size))
-    split = _Split(*offsets, np.empty(entries, np.uint32), np.empty(entries), np.empty(size), np.empty(size))
+    split = _Split(
+        offsets[0],
+        offsets[1],
+        np.empty(entries, np.uint32),
+        np.empty(entries),
+        np.empty(size),
+        np.empty(size),
+    )
     share = _COMPENSATION if compensate else 0.0
     _split(chain, discount, shift, values, members, component, place, share, split, vectors[0])
     each = 3.0 * (entries + 6 * size)
@@ -129,11 +136,11 @@ def _split(
 
 @kernel()
 def _solve_upper(split: _Split, given: Floats, solution: Floats) -> None:
-    size = np.uint64(len(given))
+    size = unsigned(len(given))
     for row in range(size):
-        i = size - np.uint64(1) - row
+        i = size - unsigned(1) - row
         total = given[i]
-        for k in range(split.upper_start[row], split.upper_start[row + np.uint64(1)]):
+        for k in range(split.upper_start[row], split.upper_start[row + unsigned(1)]):
             total += split.weight[k] * solution[split.column[k]]
         solution[i] = total
 
@@ -186,7 +193,7 @@ def _bicgstab(
             x[i], r[i] = 0.0, split.right_side[i]
         _solve_lower(split, r)
         for i in range(size):
-            # A residual that sits in a few states soon becomes orthogonal to itself; a scattered one does not.
+            # A residual in a few states soon becomes orthogonal to itself; a scattered one does not.
             p[i], shadow[i] = r[i], 0.5 + (i * 2654435761 & 0xFFFF) / 65536
         state[0] = _inner(shadow, r)
     rho, left = state[0], 0.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Floats, Indices, Ints, jitable, kernel
+from mdpkit._jit import Floats, Indices, Ints, jitable, kernel, signed, unsigned
 from mdpkit.planning.numerics.chain import Chain, expect_next
 from mdpkit.planning.numerics.graph import Components, Graph, strong_components
 from mdpkit.planning.numerics.krylov import SMALLEST_PIVOT, solve_block
@@ -36,8 +36,9 @@ class ChainSolver:
 
     def __init__(self, states: int, discount: float, *, transposed: bool = False) -> None:
         self._discount, self._transposed = discount, transposed
-        indices, positions = np.empty((4, states + 1), np.uint32), np.empty((2, states), np.int64)
-        self._scratch = _Scratch(*indices, *positions, np.empty(states))
+        place, queue, row_from, column_from = np.empty((4, states + 1), np.uint32)
+        row_at, column_at = np.empty((2, states), np.int64)
+        self._scratch = _Scratch(place, queue, row_from, column_from, row_at, column_at, np.empty(states))
         self._profile = np.empty(min(states * states, 8 * states + 50_000))
         self.work = 0.0
 
@@ -117,7 +118,7 @@ def _eliminate(
             if pivot == 0:
                 return component, _TRAPPED, 0.0, work
             values[state] = (chain.reward[state] - shift + discount * total) / pivot
-            work += 20 + 3 * np.int64(chain.stop[state] - chain.start[state])
+            work += 20 + 3 * signed(chain.stop[state] - chain.start[state])
         else:
             members = components.order[first:stop]
             layers, entries, leaks = _arrange(chain, members, components.of, scratch)
@@ -155,7 +156,7 @@ def _arrange(chain: Chain, members: Indices, component: Indices, scratch: _Scrat
             layers, layer_stop = layers + 1, found
         state = queue[position]
         members[size - 1 - position] = state
-        entries += np.int64(chain.stop[state] - chain.start[state])
+        entries += signed(chain.stop[state] - chain.start[state])
         leaks |= chain.end[state] > 0
         for k in range(chain.start[state], chain.stop[state]):
             successor = chain.successor[k]
@@ -180,17 +181,17 @@ def _outline(chain: Chain, members: Indices, component: Indices, scratch: _Scrat
                 j = scratch.place[chain.successor[k]]
                 scratch.row_from[i] = min(scratch.row_from[i], j)
                 scratch.column_from[j] = min(scratch.column_from[j], i)
-        scratch.row_at[i] = lower + upper + np.int64(i) - np.int64(scratch.row_from[i])
-        lower += np.int64(i - scratch.row_from[i])
-        scratch.column_at[i] = lower + upper + np.int64(i) - np.int64(scratch.column_from[i])
-        upper += np.int64(i - scratch.column_from[i])
+        scratch.row_at[i] = lower + upper + signed(i) - signed(scratch.row_from[i])
+        lower += signed(i - scratch.row_from[i])
+        scratch.column_at[i] = lower + upper + signed(i) - signed(scratch.column_from[i])
+        upper += signed(i - scratch.column_from[i])
     return lower, upper
 
 
 @jitable(reorder=True)
 def _dot(a: Floats, a_at: int, b: Floats, b_at: int, lo: int, hi: int) -> float:
-    total, a_first, b_first = 0.0, np.uint64(a_at + lo), np.uint64(b_at + lo)
-    for k in range(np.uint64(hi - lo)):
+    total, a_first, b_first = 0.0, unsigned(a_at + lo), unsigned(b_at + lo)
+    for k in range(unsigned(hi - lo)):
         total += a[a_first + k] * b[b_first + k]
     return total
 
@@ -222,15 +223,15 @@ def _solve_profile(
         profile[column_at[i] + i] = 1.0
         for k in range(chain.start[state], chain.stop[state]):
             if component[chain.successor[k]] == own:
-                j = np.int64(scratch.place[chain.successor[k]])
+                j = signed(scratch.place[chain.successor[k]])
                 profile[row_at[i] + j if j < i else column_at[j] + i] -= discount * chain.probability[k]
     for i in range(size):
-        left, top = np.int64(row_from[i]), np.int64(column_from[i])
+        left, top = signed(row_from[i]), signed(column_from[i])
         for j in range(left, i):
-            overlap = _dot(profile, row_at[i], profile, column_at[j], max(left, np.int64(column_from[j])), j)
+            overlap = _dot(profile, row_at[i], profile, column_at[j], max(left, signed(column_from[j])), j)
             profile[row_at[i] + j] = (profile[row_at[i] + j] - overlap) * profile[column_at[j] + j]
         for j in range(top + 1, i + 1):
-            overlap = _dot(profile, row_at[j], profile, column_at[i], max(top, np.int64(row_from[j])), j)
+            overlap = _dot(profile, row_at[j], profile, column_at[i], max(top, signed(row_from[j])), j)
             profile[column_at[i] + j] -= overlap
         profile[column_at[i] + i] = 1 / max(profile[column_at[i] + i], SMALLEST_PIVOT)
         change[i] -= _dot(profile, row_at[i], change, 0, left, i)
@@ -238,4 +239,4 @@ def _solve_profile(
         found = change[i] * profile[column_at[i] + i]
         values[members[i]] += found
         for j in range(column_from[i], np.uint32(i)):
-            change[j] -= found * profile[np.uint64(column_at[i] + j)]
+            change[j] -= found * profile[unsigned(column_at[i] + j)]

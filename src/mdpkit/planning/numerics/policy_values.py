@@ -28,7 +28,7 @@ class PolicyValues:
 
     @cached_property
     def ending_policy(self) -> Indices:
-        """A policy that surely ends: in each state, the best pair among those that can move nearer an exit."""
+        """A policy that surely ends: in each state, the best of the pairs that can move nearer an exit."""
         model = self._model
         layers = search(reverse(state_graph(model)), gauss_seidel.exits(model, 1.0))
         choice = model.first_pair[:-1].copy()

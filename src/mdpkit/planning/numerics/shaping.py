@@ -7,7 +7,7 @@ tiny, so solving the restated model adds the digits that rounding took from the 
 import numpy as np
 
 from mdpkit._arithmetic import add, add_product, divide
-from mdpkit._jit import Floats, kernel
+from mdpkit._jit import Floats, kernel, signed
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import UNIT, Dynamics, state_count
 
@@ -39,7 +39,7 @@ def _precise_means(model: Dynamics, values: Floats, means: Floats, lo: int, hi: 
         for k in range(start, stop):
             size += model.probability[k] * abs(values[model.successor[k]])
             deviation += model.probability[k] * abs(values[model.successor[k]] - high - low)
-        arithmetic = 8 * ((np.int64(stop - start) + 4) * UNIT) ** 2 * size
+        arithmetic = 8 * ((signed(stop - start) + 4) * UNIT) ** 2 * size
         means[row, 0], means[row, 1] = high, low
         means[row, 2] = arithmetic + 1.01 * model.probability_error * deviation
 

@@ -143,7 +143,7 @@ def converge_and_refine(
 
 
 def _without_huge_residuals(restated: Dynamics, values: Floats, tolerance: float) -> Dynamics:
-    """A value too large to hold to the tolerance keeps a residual that would drown the other states' digits."""
+    """A value too large to hold to the tolerance keeps a residual that would drown the others' digits."""
     residual = np.maximum.reduceat(restated.reward, restated.first_pair[:-1])
     spacing = UNIT * abs(values)
     residual[(spacing <= tolerance) | (abs(residual) > 8 * spacing)] = 0

@@ -29,8 +29,8 @@ def solve_horizon(
     states = len(final)
     if horizon * states > MAX_STEP_STATES:
         raise LimitError(
-            f"A horizon of {horizon:,} over {states:,} states needs {12e-9 * horizon * states:,.0f} GB for its "
-            f"values and policy; the limit is {MAX_STEP_STATES:,} steps × states. Use a discount or the average."
+            f"A horizon of {horizon:,} over {states:,} states needs {12e-9 * horizon * states:,.0f} GB. "
+            f"The limit is {MAX_STEP_STATES:,} steps × states. Use a discount or the average."
         )
     values, choices = np.empty((horizon + 1, states)), np.empty((horizon, states), np.uint32)
     values[-1] = final

@@ -79,6 +79,6 @@ def _refuse_gaining_cycles(model: Dynamics, origin: Ints) -> None:
     worst = int(np.argmax(gains.low if gains.low.max() > 0 else gains.high))
     chain = PolicyChain(model, copy_rows=False).follow(gains.choice)
     classes = strong_components(Graph(chain.start, chain.stop, chain.successor))
-    # Classes come after those that they lead to, so the component's first is one that its policy never leaves.
+    # Classes come after those that they lead to, so the policy never leaves the component's first.
     closed = classes.of[cycles.of == worst].min()
     raise NoFiniteTotal(origin[gains.choice[classes.of == closed]], bool(gains.low[worst] > 0))
