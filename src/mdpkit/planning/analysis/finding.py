@@ -1,41 +1,35 @@
 """What every answer of this package can do."""
 
 from abc import ABC, abstractmethod
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mdpkit._jit import Floats, Ints
+from mdpkit._shown import Shown
 from mdpkit.files.archive import Saveable
+from mdpkit.model.objective import whole_number
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Finding(Saveable, ABC):
+class Finding(Saveable, Shown, ABC):
     """A frozen dataclass that can be shown, tabulated and saved."""
 
     def __post_init__(self) -> None:
         for field in vars(self).values():
-            if isinstance(field, np.ndarray):
-                field.flags.writeable = False
+            for array in field if isinstance(field, tuple) else [field]:
+                if isinstance(array, np.ndarray):
+                    array.flags.writeable = False
 
     @abstractmethod
     def to_frame(self) -> "pl.DataFrame": ...
 
-    def plot(self, **options: Any) -> Any:
-        """A Matplotlib figure."""
-        from mdpkit.report.plots import plot
 
-        return plot(self, **options)
-
-    def report(self, path: str | PathLike[str], **options: Any) -> None:
-        """Write one self-contained HTML page."""
-        from mdpkit.report.page import write_report
-
-        write_report(self, path, **options)
-
-    def _repr_html_(self) -> str:
-        from mdpkit.report.notebook import as_html
-
-        return as_html(self)
+def lowest(scores: Floats, count: int) -> Ints:
+    """The positions of the lowest scores, in order, leaving out NaN. Equal ones keep the order of the states."""
+    count, ranked = whole_number(count, "count"), np.flatnonzero(~np.isnan(scores))
+    if len(ranked) > count:
+        ranked = ranked[scores[ranked] <= np.partition(scores[ranked], count - 1)[count - 1]]
+    return ranked[scores[ranked].argsort(kind="stable")[:count]]

@@ -1,0 +1,57 @@
+"""What each pair gives up against the best policy's choice in its state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit._jit import Floats, Indices
+from mdpkit.model.dynamics import Dynamics
+from mdpkit.planning.following import pairs_taken
+from mdpkit.planning.numerics.bellman import Bellman, relative_rounding
+from mdpkit.planning.numerics.expectation import row_means
+from mdpkit.planning.results import Solution
+
+_BIAS_PRECISION = 1e-8  # of its largest size; the bias has no proven bound
+
+
+class Deviations(NamedTuple):
+    choice: Indices  # [states] the solution's pair
+    cost: Floats  # [pairs] of taking the pair once; under the average, in bias
+    error: float  # of `cost`
+    gain_lost: Floats | None  # [pairs] under the average, how far the pair lowers the gain, if any does
+
+
+def deviations(solution: Solution, step: int = 0) -> Deviations:
+    mdp, model = solution.mdp, solution.mdp.dynamics
+    q = solution.pair_q(step)
+    q *= mdp.sign
+    after = solution.step_values[step + 1 if solution.objective.horizon else 0]
+    after = after if solution.bias is None else solution.bias
+    if solution.policy.stochastic:
+        choice = best_pairs(model, q)
+    else:
+        choice = pairs_taken(mdp, solution.policy, step).pair.astype(np.uint32)
+    size = float(abs(after).max(where=np.isfinite(after), initial=0.0))
+    error = 2 * (solution.error_bound + model.reward_error) + 8 * relative_rounding(model) * size
+    cost, gain_lost = _below_choice(q, choice, mdp.pair_state), None
+    if not solution.objective.average:
+        return Deviations(choice, np.maximum(cost, 0.0, out=cost), error, None)
+    gains = mdp.sign * solution.values
+    if model.can_end or gains.min() < gains.max():
+        gain_lost = _below_choice(row_means(model, gains)[model.row], choice, mdp.pair_state)
+        blur = 2 * solution.error_bound + 4 * relative_rounding(model) * abs(gains).max()
+        gain_lost[gain_lost <= blur] = 0.0
+    return Deviations(choice, cost, error + _BIAS_PRECISION * size, gain_lost)
+
+
+def _below_choice(by_pair: Floats, choice: Indices, owner: Indices) -> Floats:
+    """Two pairs that are both worth −∞ are equal."""
+    with np.errstate(invalid="ignore"):
+        below = by_pair.take(choice).take(owner) - by_pair
+    below[np.isnan(below)] = 0.0
+    return below
+
+
+def best_pairs(model: Dynamics, score: Floats) -> Indices:
+    """Each state's pair with the highest score; the first, among equals."""
+    return Bellman(model._replace(reward=score), 0.0).backup(None).choice
