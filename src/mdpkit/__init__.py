@@ -25,6 +25,14 @@ if TYPE_CHECKING:
     from mdpkit.model.objective import Objective as Objective
     from mdpkit.model.policy import Policy as Policy
     from mdpkit.model.policy import TablePolicy as TablePolicy
+    from mdpkit.planning.analysis.audit import Audit as Audit
+    from mdpkit.planning.analysis.audit import audit as audit
+    from mdpkit.planning.analysis.explanation import Explanation as Explanation
+    from mdpkit.planning.analysis.explanation import explain as explain
+    from mdpkit.planning.analysis.simulation import Simulation as Simulation
+    from mdpkit.planning.analysis.simulation import simulate as simulate
+    from mdpkit.planning.analysis.sweep import DiscountSweep as DiscountSweep
+    from mdpkit.planning.analysis.sweep import sweep_discount as sweep_discount
     from mdpkit.planning.evaluate import evaluate as evaluate
     from mdpkit.planning.improvement import bellman_backup as bellman_backup
     from mdpkit.planning.improvement import improve as improve
