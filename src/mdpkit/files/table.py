@@ -159,7 +159,8 @@ class Table:
         if values.has_nulls():
             excused = _is_blank(column).to_numpy() & np.logical_not(needed) & (blank is not None)
             for row in np.flatnonzero(values.is_null().to_numpy() & ~excused)[:1].tolist():
-                seen = "empty" if _is_blank(column[row : row + 1])[0] else repr(column[row])[:80]
+                empty = "empty" if self.typed or self._separator else "empty, or a formula without a value"
+                seen = empty if _is_blank(column[row : row + 1])[0] else repr(column[row])[:80]
                 raise self.refuse(row, column.name, f"is {seen}. It must be {expected}.")
             values = values.fill_null(blank)
         return plain(values.to_numpy(writable=True), kind)

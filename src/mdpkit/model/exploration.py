@@ -34,6 +34,11 @@ class Found(NamedTuple):
     reward: Floats
 
 
+def in_python(function: Any) -> Any:
+    """A compiled function's original: compiled, it cannot hand a range back to Python."""
+    return getattr(function, "py_func", function)
+
+
 def name_pair(state: Any, action: Any) -> str:
     return f"State {native(state)!r}, action {native(action)!r}"
 

@@ -20,13 +20,20 @@ from mdpkit.model.compiled_states import (
     StateSpace,
     components,
     label_in,
-    place_on_grid,
     slot_of,
     state_space,
+    widened,
 )
 from mdpkit.model.dynamics import END
-from mdpkit.model.exploration import MAX_OUTCOMES_OF_A_PAIR, Found, Search, refuse_endless, refuse_successor
-from mdpkit.model.labels import ArrayLabels, GridLabels, Labels, RangeLabels, encode, native
+from mdpkit.model.exploration import (
+    MAX_OUTCOMES_OF_A_PAIR,
+    Found,
+    Search,
+    in_python,
+    refuse_endless,
+    refuse_successor,
+)
+from mdpkit.model.labels import ArrayLabels, Labels, encode, native
 
 _MOST_ACTIONS_IN_A_TUPLE = 200
 _SECONDS_IN_A_CALL = 0.02  # keeps Ctrl-C prompt; where calls end does not change the result
@@ -55,15 +62,13 @@ def explore_compiled(search: Search) -> Found | None:
     if stopped.all():
         return None
     like = search.seeds[int(np.argmin(stopped))]
-    shape = search.seeds.shape if isinstance(search.seeds, GridLabels) else ()
-    shape = (len(seeds),) if search.closed and isinstance(search.seeds, RangeLabels) else shape
-    space = state_space(seeds.reshape(len(seeds), -1), len(seeds), shape)
+    space = state_space(seeds.reshape(len(seeds), -1), len(seeds))
 
     action_like: Any
     if isinstance(search.actions, Labels):
         choices, action_like = _choices(search.actions), 0
     else:
-        choices, action_like = (), native(next(iter(search.actions(like)), 0))
+        choices, action_like = (), native(next(iter(in_python(search.actions)(like)), 0))
     pairs = np.empty(0, np.int32), np.empty((0, np.size(action_like)), np.int64), np.empty(0, np.int64)
     listing = _Listing(*pairs, np.empty(0, np.int32), np.empty(0), np.empty(0))
     cursor, stranger = np.array([0, len(seeds), 0, 0, 0]), np.zeros(space.rows.shape[1], np.int64)
@@ -72,9 +77,9 @@ def explore_compiled(search: Search) -> Found | None:
         progress.report("Compiling {}", search.outcomes.__name__)
         # A plain function is compiled anew each time, because compiling freezes the globals that it reads.
         actions = None if isinstance(search.actions, Labels) else search.actions
-        run = _loop(
-            search.outcomes, actions if actions is None or is_jitted(actions) else numba.njit(actions)
-        )
+        if actions is not None and not is_jitted(actions):
+            actions = numba.njit(boundscheck=True)(actions)
+        run = _loop(search.outcomes, actions)
         run(space, listing, 0, *fixed)
     except (NumbaError, UnsupportedBytecodeError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split())[:400]
@@ -108,11 +113,11 @@ def explore_compiled(search: Search) -> Found | None:
         elif status == _ENDLESS:
             raise refuse_endless(*in_hand())
         elif status != _NO_ROOM_FOR_A_STATE:
-            listing = _grown(listing, status, cursor, done if search.closed else 0)
-        elif search.closed or len(space.rows) >= search.max_states:
+            listing = _grown(listing, status, cursor, done, search.closed)
+        elif search.closed or cursor[_STATES] >= search.max_states:
             raise refuse_successor(search, *in_hand(), label(stranger, like))
         else:
-            space = state_space(space.rows, min(4 * len(space.rows) + 1000, search.max_states))
+            space = widened(space, int(cursor[_STATES]), stranger, search.max_states)
 
     rows = space.rows[: cursor[_STATES]]
     states = (
@@ -135,12 +140,13 @@ def _choices(actions: Labels) -> Any:
     return tuple(actions) if len(actions) <= _MOST_ACTIONS_IN_A_TUPLE else numba.typed.List(actions)
 
 
-def _grown(listing: _Listing, status: int, cursor: Ints, done: float) -> _Listing:
+def _grown(listing: _Listing, status: int, cursor: Ints, done: float, closed: bool) -> _Listing:
     """The listing with more room. Memory that is never written costs nothing, so it is generous."""
     columns: list[Any] = list(listing)
     first, used = (0, cursor[_PAIRS]) if status == _NO_ROOM_FOR_A_PAIR else (3, cursor[_OUTCOMES])
     room = len(columns[first])
-    factor = min(max(1.2 / done, 1.5), 32) if done else 4 if room < 20_000_000 else 1.5
+    least = 1.5 if closed or room > 20_000_000 else 4
+    factor = min(max(1.2 / done, least), 32) if done else least
     for at in range(first, first + 3):
         larger = np.empty((math.ceil(room * factor) + 20_000, *columns[at].shape[1:]), columns[at].dtype)
         larger[:used] = columns[at][:used]
@@ -172,7 +178,7 @@ def _loop(outcomes: Any, actions: Any) -> Callable[..., int]:
         cursor: Ints,
         stranger: Ints,
     ) -> int:
-        rows, shape, slots = space
+        rows, slots = space.rows, space.slots
         pair_state, pair_action, pair_stop, successors, probabilities, rewards = listing
         pair, at = cursor[_PAIRS], cursor[_OUTCOMES]
         last = at + pair + budget
@@ -192,19 +198,16 @@ def _loop(outcomes: Any, actions: Any) -> Callable[..., int]:
                             return _NO_ROOM_FOR_AN_OUTCOME if at == len(successors) else _ENDLESS
                         position = END
                         if successor is not None:
-                            key, slot = components(successor, like), np.uint64(0)
-                            if len(shape):
-                                position = place_on_grid(shape, key)
-                            else:
-                                slot = slot_of(rows, slots, key)
-                                position = slots[slot]
+                            key = components(successor, like)
+                            slot = slot_of(space, key)
+                            position = ABSENT if slot < 0 else slots[slot]
                             if position == ABSENT and (probability == 0 or abs(reward) == np.inf):
                                 position = END
                             elif position == ABSENT:
                                 position = cursor[_STATES]
                                 for part in range(len(key)):
                                     stranger[part] = key[part]
-                                if position == len(rows):
+                                if position == len(rows) or slot < 0:
                                     return _NO_ROOM_FOR_A_STATE
                                 for part in range(len(key)):
                                     rows[position, part] = key[part]

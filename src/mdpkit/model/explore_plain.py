@@ -14,6 +14,7 @@ from mdpkit.model.exploration import (
     MAX_OUTCOMES_OF_A_PAIR,
     Found,
     Search,
+    in_python,
     name_pair,
     refuse_endless,
     refuse_successor,
@@ -25,7 +26,7 @@ _NO_ACTION_YET = object()
 
 
 def explore_plain(search: Search) -> Found:
-    outcomes, actions, terminal = search.outcomes, search.actions, set(search.terminal)
+    outcomes, actions, terminal = search.outcomes, in_python(search.actions), set(search.terminal)
     states = list(search.seeds)
     positions: dict[Any, int] = dict(zip(states, range(len(states)), strict=True))
     positions[None] = END
@@ -52,7 +53,7 @@ def explore_plain(search: Search) -> Found:
             continue
         action = _NO_ACTION_YET
         try:
-            for action in fixed or actions(state):  # type: ignore[operator]
+            for action in fixed or actions(state):
                 before = len(successors)
                 for probability, successor, reward in islice(outcomes(state, action), MAX_OUTCOMES_OF_A_PAIR):
                     position = find(successor)

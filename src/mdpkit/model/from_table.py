@@ -1,5 +1,6 @@
 """Models from a table with one row per outcome."""
 
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -10,6 +11,7 @@ from mdpkit.files.distinct import number_keys
 from mdpkit.files.header import ColumnMap
 from mdpkit.model.description import Description, Options, listed
 from mdpkit.model.dynamics import END
+from mdpkit.model.labels import Labels
 
 if TYPE_CHECKING:
     from mdpkit.files.table import Table
@@ -53,6 +55,7 @@ def describe_table(
     require_labels(rows, "state", state)
     acts = action != BLANK  # the other rows declare their state terminal
     require_labels(rows, "action", action, True if ends is None else ~ends | (successor != BLANK))
+    _refuse_miscased(rows, states, state, action, successor)
     reward = rows.numbers("cost" if "cost" in rows else "reward", blank=0.0, needed=acts)
     forbidden = np.isinf(reward)
     probability = rows.numbers("probability", blank=1.0, needed=acts & ~forbidden)
@@ -97,6 +100,26 @@ def _terminated(rows: "Table", columns: ColumnMap) -> Flags | None:
                 f"map it: columns={{'terminated': {heading!r}}}. If not, rename it."
             )
     return None
+
+
+def _refuse_miscased(rows: "Table", states: Labels, state: Codes, action: Codes, successor: Codes) -> None:
+    """Typing Worn for worn on the rows of one action would pass every other check, and lose the action."""
+    if rows.typed or not isinstance(states[0], str):
+        return
+    reached = np.zeros(len(states) + 1, np.bool_)
+    reached[successor] = True
+    unreached = {states[at].casefold(): at for at in np.flatnonzero(~reached[:-1]).tolist()}
+    twins = (
+        (unreached.get(label.casefold(), at), at) for at, label in enumerate(states if unreached else ())
+    )
+    for typo, meant in islice(((typo, meant) for typo, meant in twins if typo != meant), 20):
+        if not np.isin(action[state == typo], action[state == meant]).any():
+            raise rows.refuse(
+                int(np.argmax(state == typo)),
+                "state",
+                f"is {states[typo]!r}, which nothing leads to and which differs from {states[meant]!r} only "
+                "in case. Spell them alike, or rename one.",
+            )
 
 
 def _group(keys: Ints) -> tuple[Ints, Ints | None]:
