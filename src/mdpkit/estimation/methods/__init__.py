@@ -1,0 +1,1 @@
+"""The methods of `estimate`, one to a file."""

@@ -1,0 +1,163 @@
+"""What a source lets a method do, and the request that `learn` and `estimate` hand to a method."""
+
+import copy
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+import gymnasium
+
+from mdpkit.errors import ArgumentError, ModelError
+from mdpkit.experience.environment import ModelEnv
+from mdpkit.experience.simulator import Simulator
+from mdpkit.model.description import Sense
+from mdpkit.model.from_gymnasium import time_limit
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective, choose_objective, whole_number
+
+Access = Literal["environment", "simulator", "logs", "vector", "jax"]
+
+_NAMES = {
+    "environment": "an environment",
+    "simulator": "a simulator",
+    "logs": "logs",
+    "vector": "a vector environment",
+    "jax": "a JAX environment",
+}
+_WATCHERS = ("OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "TimeLimit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingMethod:
+    """The settings of a method that works from samples."""
+
+    access: ClassVar[tuple[Access, ...]] = ("environment",)  # the kinds of source that it takes
+
+
+Kind = TypeVar("Kind", bound=SamplingMethod)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A checked request. A budget counts from the start of the first run, also when it is resumed."""
+
+    source: Any
+    objective: Objective
+    seed: int
+    steps: int | None = None
+    episodes: int | None = None
+    max_steps: int | None = None  # in one episode
+
+    def with_budget(self, steps: int | None, episodes: int | None) -> Self:
+        task = copy.copy(self)  # keeps what is cached
+        vars(task).update(steps=steps, episodes=episodes)
+        return task
+
+    @cached_property
+    def simulator(self) -> Simulator | None:
+        """The states, actions and start behind the source, if it is mdpkit's own."""
+        return simulator_of(self.source)
+
+    @cached_property
+    def mdp(self) -> MDP | None:
+        """The true model, where it is known. It judges a run; no method learns from it."""
+        if self.simulator is not None:
+            return self.simulator.mdp
+        if isinstance(self.source, gymnasium.Env) and _is_toy_text(self.source.unwrapped):
+            with suppress(ModelError):
+                return MDP.from_gymnasium(self.source)
+        return None
+
+    @property
+    def sense(self) -> Sense:
+        return "reward" if self.simulator is None else self.simulator.outline.sense
+
+    @property
+    def sign(self) -> float:
+        """Turns an environment's rewards into the user's units, and back."""
+        return 1.0 if self.sense == "reward" else -1.0
+
+    @cached_property
+    def time_limit(self) -> int | None:
+        """The number of steps after which the source itself cuts an episode off."""
+        if not isinstance(self.source, gymnasium.Env):
+            return None
+        core = self.source.unwrapped
+        limits = time_limit(self.source), core.max_steps if isinstance(core, ModelEnv) else None
+        return min(filter(None, limits), default=None)
+
+
+def _is_toy_text(core: Any) -> bool:
+    """Whether its table `P` can be trusted: a subclass with its own `step` may not follow it."""
+    return all(method.__module__.startswith("gymnasium.envs.toy_text") for method in (core.step, core.reset))
+
+
+def simulator_of(source: Any) -> Simulator | None:
+    """The simulator that a source plays, unless a wrapper may change what it does."""
+    while type(source) in [getattr(gymnasium.wrappers, name) for name in _WATCHERS]:
+        source = source.env
+    return source.simulator if type(source) is ModelEnv else source if isinstance(source, Simulator) else None
+
+
+def access_of(source: Any, verb: str) -> Access:
+    if isinstance(source, gymnasium.Env):
+        return "environment"
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        return "vector"
+    if getattr(source, "access", None) in ("simulator", "logs"):
+        return source.access  # type: ignore[no-any-return]
+    if hasattr(source, "step") and (hasattr(source, "default_params") or hasattr(source, "init")):
+        return "jax"  # as gymnax and pgx have them
+    if isinstance(source, MDP):
+        exact = "solve" if verb == "learn" else "evaluate"
+        raise ArgumentError(
+            f"{verb} works from samples, so give it mdp.env() or mdp.simulator(). "
+            f"With the model known, {exact} gives the exact answer."
+        )
+    raise ArgumentError(
+        f"{verb} needs a Gymnasium environment, mdp.env(), a simulator or logs, not {repr(source)[:80]}."
+        + (f" Try gymnasium.make({source!r})." if isinstance(source, str) else "")
+    )
+
+
+def objective_for(source: Any, discount: float | None, horizon: int | None) -> Objective:
+    """The objective given to the verb, or else that of the model behind the source."""
+    simulator = simulator_of(source)
+    default = None if simulator is None else simulator.outline.objective
+    if discount is None and horizon is None and (default is None or default.average):
+        raise ArgumentError("There is no objective. Give discount= (1 for a plain total), or horizon=.")
+    return choose_objective(default, discount, horizon)
+
+
+def optional_count(value: object, name: str) -> int | None:
+    return None if value is None else whole_number(value, name)
+
+
+def fits(method: Any, access: Access) -> bool:
+    """A simulator can also play episodes, so it serves a method that asks for an environment."""
+    return access in method.access or (access == "simulator" and "environment" in method.access)
+
+
+def check_method(method: Any, kind: type[Kind], access: Access, verb: str) -> Kind:
+    """The method, or an error that names those that fit."""
+    if isinstance(method, kind) and fits(method, access):
+        return method
+    if isinstance(method, kind):
+        needs = " or ".join(_NAMES[each] for each in method.access)
+        problem = f"{type(method).__name__} needs {needs}, but this is {_NAMES[access]}"
+    else:
+        problem = f"{repr(method)[:80]} is not a method of {verb}"
+    fitting = ", ".join(f"mk.{each.__name__}()" for each in public_methods(kind) if fits(each, access))
+    raise ArgumentError(f"{problem}. " + (f"Leave it out, or use {fitting}." if fitting else "None fits it."))
+
+
+def public_methods(kind: type[Kind]) -> list[type[Kind]]:
+    import mdpkit
+
+    found = []
+    for package in "estimation", "learning", "neural":
+        for name in mdpkit.names_in(f"mdpkit.{package}"):
+            with suppress(ImportError, mdpkit.Error):  # an extra that is not installed
+                found.append(getattr(mdpkit, name))
+    return [each for each in found if isinstance(each, type) and issubclass(each, kind)]

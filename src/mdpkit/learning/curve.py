@@ -1,0 +1,68 @@
+"""How a run went."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from mdpkit._jit import Floats, Ints
+from mdpkit.files.storable import storable, stored_array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Point(NamedTuple):
+    steps: int
+    episodes: int
+    total: float
+    loss: float
+    regret: float
+
+
+@storable
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve:
+    """A run at each checkpoint, and at its end. Counts and totals run from its start; NaN is unmeasured."""
+
+    steps: Ints
+    episodes: Ints
+    total: Floats  # the undiscounted rewards, or costs, of those episodes
+    loss: Floats  # of the policy that the run would have returned
+    regret: Floats
+
+    def __post_init__(self) -> None:
+        for column in vars(self).values():
+            column.flags.writeable = False
+
+    @classmethod
+    def of(cls, points: list[Point]) -> Self:
+        kinds: tuple[Any, ...] = np.int64, np.int64, np.float64, np.float64, np.float64
+        return cls(*(np.array([point[at] for point in points], kind) for at, kind in enumerate(kinds)))
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        shape = (len(stored["steps"]),)
+        counts = [stored_array(stored, name, np.int64, shape, (0, 2**62)) for name in Point._fields[:2]]
+        return cls(*counts, *(stored_array(stored, name, np.float64, shape) for name in Point._fields[2:]))
+
+    def points(self) -> list[Point]:
+        return list(map(Point, *(getattr(self, field.name).tolist() for field in fields(self))))
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def mean_return(self) -> Floats:
+        """The mean undiscounted return of the episodes that ended since the checkpoint before."""
+        episodes = np.diff(self.episodes, prepend=0)
+        return np.diff(self.total, prepend=0) / np.where(episodes, episodes, np.nan)
+
+    def to_frame(self) -> "pl.DataFrame":
+        import polars as pl
+
+        names = "steps", "episodes", "mean_return", "loss", "regret"
+        return pl.DataFrame({name: getattr(self, name) for name in names}, nan_to_null=True)
+
+    def __repr__(self) -> str:
+        return f"Curve({len(self):,} points: steps, episodes, mean_return, loss, regret)"

@@ -1,0 +1,77 @@
+"""Measures a run against the true model."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from mdpkit import progress
+from mdpkit._jit import Floats
+from mdpkit.learning.method import Learner, Visits
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective
+from mdpkit.model.policy import Policy, TablePolicy
+from mdpkit.planning.evaluate import evaluate
+from mdpkit.planning.results import Evaluation, Solution
+from mdpkit.planning.solve import solve
+
+_SMALL_MODEL = 50_000  # transitions × steps
+_STEPS_A_TRANSITION = 20
+
+
+class Judge:
+    def __init__(self, mdp: MDP, objective: Objective) -> None:
+        self._mdp, self._objective = mdp, objective
+        self._size = (len(mdp.dynamics.successor) + len(mdp.pair_action)) * (objective.horizon or 1)
+        self._last: Evaluation | None = None
+
+    @cached_property
+    def optimum(self) -> Solution:
+        with progress.listening(lambda *_: None):
+            return solve(self._mdp, discount=self._objective.discount, horizon=self._objective.horizon)
+
+    def evaluation(self, policy: Policy) -> Evaluation:
+        last = self._last
+        if last is None or not _same_choices(last.policy, policy):
+            objective = self._objective
+            with progress.listening(lambda *_: None):
+                last = evaluate(self._mdp, policy, discount=objective.discount, horizon=objective.horizon)
+        self._last = last
+        return last
+
+    def loss(self, policy: Policy) -> float:
+        """From the start, or in the worst state if the model has none."""
+        best, reached, start = (
+            self.optimum.values,
+            self.evaluation(policy).values,
+            self._mdp.start_distribution,
+        )
+        with np.errstate(invalid="ignore"):
+            lost = np.where(best == reached, 0.0, self._mdp.sign * (best - reached))
+        return max(float(lost.max() if start is None else lost[start > 0] @ start[start > 0]), 0.0)
+
+    def regret(self, visits: Visits) -> float:
+        """Each action taken is charged what it gives up, V* − Q*."""
+        taken = visits.times > 0
+        return float(self._gaps[:, visits.pair][taken] @ visits.times[taken])
+
+    @cached_property
+    def _gaps(self) -> Floats:
+        optimum, steps = self.optimum, self._objective.horizon or 1
+        best = optimum.step_values[:steps, self._mdp.pair_state]
+        q = np.array([optimum.pair_q(step) for step in range(steps)])
+        with np.errstate(invalid="ignore"):
+            gaps = self._mdp.sign * (best - q)
+        return np.where(gaps > 2 * optimum.error_bound, gaps, 0.0)
+
+    def measure(self, learner: Learner, steps_since: int) -> tuple[float, float]:
+        """The loss and the regret, or NaN where they would cost more than the steps since the last did."""
+        if self._size > _SMALL_MODEL and steps_since < _STEPS_A_TRANSITION * self._size:
+            return math.nan, math.nan
+        visits = learner.visits()
+        return self.loss(learner.policy()), math.nan if visits is None else self.regret(visits)
+
+
+def _same_choices(known: TablePolicy, policy: Policy) -> bool:
+    table = getattr(policy, "table", None)
+    return isinstance(table, np.ndarray) and not known.stochastic and np.array_equal(known.table, table)

@@ -1,0 +1,145 @@
+"""The best policy, from samples."""
+
+import math
+from importlib import import_module
+from typing import Any
+
+from mdpkit.errors import ArgumentError
+from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
+from mdpkit.experience.session import drive, next_checkpoint
+from mdpkit.learning.curve import Curve, Point
+from mdpkit.learning.defaults import default_method
+from mdpkit.learning.judge import Judge
+from mdpkit.learning.method import Learner, LearningMethod, LearningTask
+from mdpkit.learning.run import Bookmark, Run
+from mdpkit.model.objective import whole_number
+from mdpkit.planning.request import check_tol
+
+
+def learn(
+    source: Any,
+    method: LearningMethod | None = None,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    max_steps: int | None = None,
+    tol: float | None = None,
+    seed: int = 0,
+) -> Run:
+    """Learn a good policy from a Gymnasium environment, `mdp.env()`, a simulator or logs.
+
+    The objective is a `discount`, a `horizon`, or else the model's own. The run stops after `steps` or
+    `episodes`, whichever comes first; the variance-reduced methods stop at the accuracy `tol`. An episode
+    is cut off after `max_steps`, which is not taken for its end. Ctrl-C returns the run so far.
+    """
+    access = access_of(source, "learn")
+    task = LearningTask(
+        source=source,
+        objective=objective_for(source, discount, horizon),
+        seed=whole_number(seed, "seed", least=0),
+        steps=optional_count(steps, "steps"),
+        episodes=optional_count(episodes, "episodes"),
+        max_steps=optional_count(max_steps, "max_steps"),
+        tol=check_tol(tol),
+    )
+    if method is None:
+        offline = access == "logs"
+        method = (import_module("mdpkit.learning.offline").default_method if offline else default_method)(
+            task
+        )
+    method = check_method(method, LearningMethod, access, "learn")
+    if access == "logs":
+        return method.from_logs(task)
+    return _run(method, task, None)
+
+
+def resume(
+    run: Run,
+    source: Any,
+    method: LearningMethod | None,
+    steps: int | None,
+    episodes: int | None,
+    tol: float | None,
+) -> Run:
+    mark = run.bookmark
+    if mark is None:
+        raise ArgumentError("A run on logs cannot be resumed. Learn again from the longer logs.")
+    if source is None:
+        if not mark.own_model or run.mdp is None:
+            raise ArgumentError(
+                "A run does not keep its environment. Give it again: run.resume(env, steps=…)."
+            )
+        source = run.mdp.simulator() if mark.access == "simulator" else run.mdp.env(max_steps=mark.time_limit)
+    if method is not None and type(method) is not type(run.method):
+        raise ArgumentError(f"The run was made by {type(run.method).__name__}, so no other method can go on.")
+    steps, episodes = optional_count(steps, "steps"), optional_count(episodes, "episodes")
+    task = LearningTask(
+        source=source,
+        objective=run.objective,
+        seed=run.seed,
+        steps=steps and run.steps + steps,
+        episodes=episodes and run.episodes + episodes,
+        max_steps=mark.max_steps,
+        tol=check_tol(tol) or mark.tol,
+    )
+    return _run(
+        check_method(method or run.method, LearningMethod, access_of(source, "learn"), "learn"), task, run
+    )
+
+
+def _run(method: LearningMethod, task: LearningTask, earlier: Run | None) -> Run:
+    if task.tol is not None and not method.takes_tol:
+        raise ArgumentError(f"{type(method).__name__} promises no accuracy, so it takes steps=, not tol=.")
+    if task.steps is None and task.episodes is None and (budget := method.default_steps(task)):
+        task = task.with_budget(budget + (earlier.steps if earlier else 0), None)
+    learner = method.begin(task)
+    points = [] if earlier is None else _restore(learner, earlier)
+    judge = None if task.mdp is None else Judge(task.mdp, task.objective)
+
+    def measure() -> None:
+        steps, episodes, total = learner.tally
+        judged = max((point.steps for point in points if not math.isnan(point.loss)), default=0)
+        loss, regret = judge.measure(learner, steps - judged) if judge else (math.nan, math.nan)
+        points.append(Point(steps, episodes, task.sign * total + 0.0, loss, regret))
+
+    interrupted = drive(learner, task.steps, task.episodes, measure)
+    if not points or points[-1].steps < learner.tally.steps:
+        measure()
+    findings = learner.findings()
+    return Run(
+        **vars(findings),
+        method=method,
+        objective=task.objective,
+        sense=task.sense,
+        seed=task.seed,
+        steps=learner.tally.steps,
+        episodes=learner.tally.episodes,
+        curve=Curve.of(points),
+        interrupted=interrupted,
+        mdp=task.mdp,
+        visits=None if task.mdp is None else learner.visits(),
+        bookmark=Bookmark(
+            access=access_of(task.source, "learn"),
+            own_model=task.simulator is not None and task.mdp is not None,
+            time_limit=task.time_limit,
+            max_steps=task.max_steps,
+            tol=task.tol,
+            memory=learner.memory(),
+        ),
+    )
+
+
+def _restore(learner: Learner, earlier: Run) -> list[Point]:
+    """Returns the curve so far, without a last point that an unbroken run would not have."""
+    assert earlier.bookmark is not None
+    try:
+        learner.restore(earlier.bookmark.memory)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"The run does not fit this source and method ({error}). Resume it with those that made it."
+        ) from None
+    points = earlier.curve.points()
+    before = points[-2].steps if len(points) > 1 else 0
+    return points[:-1] if points and points[-1].steps < next_checkpoint(before, learner.granule) else points

@@ -1,0 +1,1 @@
+"""The methods of `learn`, one to a file."""
