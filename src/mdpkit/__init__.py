@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     from mdpkit.errors import ModelError as ModelError
     from mdpkit.errors import PolicyError as PolicyError
     from mdpkit.errors import UnboundedError as UnboundedError
+    from mdpkit.estimation.estimate import estimate as estimate
+    from mdpkit.estimation.result import Estimate as Estimate
+    from mdpkit.experience.features import OneHot as OneHot
+    from mdpkit.experience.features import TileCoding as TileCoding
+    from mdpkit.experience.simulator import Simulator as Simulator
     from mdpkit.files.archive import load as load
+    from mdpkit.learning.learn import learn as learn
+    from mdpkit.learning.run import Run as Run
     from mdpkit.model.mdp import MDP as MDP
     from mdpkit.model.objective import Objective as Objective
     from mdpkit.model.policy import Policy as Policy
