@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mdpkit.problems.operations import engine_replacement as engine_replacement
     from mdpkit.problems.operations import tandem_queue as tandem_queue
     from mdpkit.problems.random_models import garnet as garnet
+    from mdpkit.problems.spurious import spurious_maximum as spurious_maximum
     from mdpkit.problems.stock import inventory as inventory
     from mdpkit.problems.stock import perishable as perishable
 else:

@@ -71,7 +71,7 @@ class Audit(Finding):
         )
 
     def worst(self, count: int = 10) -> Ints:
-        """The positions of the states that account for most of the loss; with no start, the costliest a visit."""
+        """The positions of the states that lose most: by `contribution`, or with no start by the visit."""
         blame = self.deviation_cost if self.contribution is None else self.contribution
         return lowest(np.where(blame > 0, -blame, np.nan), count)
 
@@ -134,8 +134,8 @@ def audit(
     best, start = solve(mdp, **aim, final_values=final_values), mdp.start_distribution
     if best.start_value is not None and np.isinf(best.start_value):
         raise UnboundedError(
-            f"From the start, every policy's total {mdp.sense} is {best.start_value}, so none loses more than "
-            "another. Use a discount below 1, a horizon, or the average."
+            f"From the start, every policy's total {mdp.sense} is {best.start_value}, so none loses more "
+            "than another. Use a discount below 1, a horizon, or the average."
         )
     step, contribution = np.zeros(len(mdp.states), np.int64), None
     if own.objective.horizon:
@@ -208,7 +208,7 @@ def _contribution(
 def _over_steps(
     best: Solution, own: Evaluation, visits: Floats | None, worst_step: Ints
 ) -> tuple[_Decisions, Floats | None]:
-    """Each state's decision at the step that loses most, which goes into `worst_step`, and its contribution."""
+    """Each state's decision at its `worst_step`, which is filled in, and its contribution over all."""
     worst, total, most = _decide(best, own, 0), np.zeros(len(worst_step)), np.zeros(len(worst_step))
     for step in range(own.objective.horizon or 0):
         now = _decide(best, own, step) if step else worst
@@ -216,6 +216,6 @@ def _over_steps(
         worse = np.flatnonzero(blame > most)
         total += blame
         most[worse], worst_step[worse] = blame[worse], step
-        for kept, found in zip(worst[:3], now[:3], strict=True):
-            kept[worse] = found[worse]
+        worst.action[worse], worst.best_action[worse] = now.action[worse], now.best_action[worse]
+        worst.cost[worse] = now.cost[worse]
     return worst, None if visits is None else total

@@ -9,17 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit._jit import Codes, Flags, Floats, Indices, Ints, jitable, kernel, offsets_of
+from mdpkit._jit import Codes, Flags, Floats, Indices, Ints, kernel, offsets_of
 from mdpkit._threads import over_blocks
 from mdpkit.errors import PolicyError
 from mdpkit.model.dynamics import Outcomes
 from mdpkit.model.mdp import MDP
 from mdpkit.model.policy import TablePolicy
-from mdpkit.planning.analysis.lottery import Lottery, draw, make_lottery
+from mdpkit.planning.analysis.lottery import STRIDE, Lottery, draw, make_lottery, scramble, uniform_at
 from mdpkit.planning.following import pairs_taken
 
 _WORK_A_STEP = 30
-_STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Steps(NamedTuple):
@@ -78,12 +77,15 @@ class Player:
 
     def play(self, first: int, count: int, typical_length: float, steps: Steps | None = None) -> Endings:
         """How these episodes end. With `steps`, which has room for them, they are recorded too."""
-        endings = Endings(*(np.empty(count, kind) for kind in (np.float64, np.int64, np.int32, np.bool_)))
+        endings = Endings(
+            np.empty(count), np.empty(count, np.int64), np.empty(count, np.int32), np.empty(count, np.bool_)
+        )
         work = count * (typical_length + 1) * _WORK_A_STEP
         stuck = max(over_blocks(_play, count, work, self._game, first, endings, steps or _room(np.zeros(0))))
         if stuck >= 0:
             raise PolicyError(
-                f"The policy gives no action for state {self._mdp.states[stuck]!r}, which it can reach. Add one."
+                f"The policy gives no action for state {self._mdp.states[stuck]!r}, "
+                "which it can reach. Add one."
             )
         return endings
 
@@ -98,33 +100,21 @@ def _room(lengths: NDArray[np.number]) -> Steps:
     return Steps(start, *(np.empty(start[-1], kind) for kind in kinds))
 
 
-@jitable()
-def _scramble(counter: np.uint64) -> np.uint64:
-    bits = (counter ^ (counter >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@jitable()
-def _uniform(stream: np.uint64, place: int) -> float:
-    return float(np.int64(_scramble(stream + np.uint64(place) * _STRIDE) >> np.uint64(11))) * 2.0**-53
-
-
 @kernel()
 def _play(game: _Game, first: int, endings: Endings, steps: Steps, lo: int, hi: int) -> int:
     """Returns a state that was reached and has no action, or -1."""
     records, outcomes = len(steps.start) > 1, game.outcomes
     mixes, changes = len(game.chance) > len(game.terminal), len(game.pair) > 1
     for episode in range(lo, hi):
-        stream = _scramble(game.key + np.uint64(first + episode) * _STRIDE)
-        state = draw(game.starts, 0, _uniform(stream, 0))
+        stream = scramble(game.key + np.uint64(first + episode) * STRIDE)
+        state = draw(game.starts, 0, uniform_at(stream, 0))
         total, weight, length, ended = 0.0, 1.0, 0, game.terminal[state]
         while not ended and length < game.max_steps:
-            choice = draw(game.choices, state, _uniform(stream, 2 * length + 1)) if mixes else state
+            choice = draw(game.choices, state, uniform_at(stream, 2 * length + 1)) if mixes else state
             pair = game.pair[length if changes else 0, choice]
             if pair >= len(game.pair_action):
                 return state
-            outcome = draw(game.luck, pair, _uniform(stream, 2 * length + 2))
+            outcome = draw(game.luck, pair, uniform_at(stream, 2 * length + 2))
             if records and steps.start[episode] + length < steps.start[episode + 1]:
                 row = steps.start[episode] + length
                 steps.state[row], steps.action[row] = state, game.pair_action[pair]

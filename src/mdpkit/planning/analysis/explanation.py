@@ -43,7 +43,7 @@ class Explanation(Finding):
         return lowest(scores, count)
 
     def to_frame(self) -> "pl.DataFrame":
-        """A row for each state: action, value, runner_up, deviation_cost, tie, and share if there is a start."""
+        """A row for each state: action, value, runner_up, deviation_cost, tie, and (with a start) share."""
         import polars as pl
 
         mdp = self.solution.mdp
@@ -65,7 +65,7 @@ class Explanation(Finding):
 
 
 def explain(solution: Solution, *, step: int = 0) -> Explanation:
-    """Each state's best action, its runner-up, what taking that once costs, and the share of time spent there.
+    """Each state's best action, the runner-up, what taking that once costs, and its share of the time.
 
     Under a horizon the decisions are those of `step`. Under the average the cost is a one-off total, and
     infinite where the runner-up lowers the average itself.

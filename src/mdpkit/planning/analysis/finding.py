@@ -28,7 +28,7 @@ class Finding(Saveable, Shown, ABC):
 
 
 def lowest(scores: Floats, count: int) -> Ints:
-    """The positions of the lowest scores, in order, leaving out NaN. Equal ones keep the order of the states."""
+    """The positions of the lowest scores, in order, leaving out NaN. Equal ones keep their order."""
     count, ranked = whole_number(count, "count"), np.flatnonzero(~np.isnan(scores))
     if len(ranked) > count:
         ranked = ranked[scores[ranked] <= np.partition(scores[ranked], count - 1)[count - 1]]

@@ -7,6 +7,8 @@ import numpy as np
 from mdpkit._jit import Floats, Indices, Ints, jitable, kernel, plain
 from mdpkit._threads import over_blocks
 
+STRIDE = np.uint64(0x9E3779B97F4A7C15)  # between the counters of a stream
+
 
 class Lottery(NamedTuple):
     start: Ints  # [runs + 1]
@@ -31,6 +33,20 @@ def draw(lottery: Lottery, run: int, uniform: float) -> int:
     while lottery.cumulative[entry] <= uniform:
         entry += 1
     return entry  # type: ignore[no-any-return]
+
+
+@jitable()
+def scramble(counter: np.uint64) -> np.uint64:
+    """SplitMix64's output function."""
+    bits = (counter ^ (counter >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@jitable()
+def uniform_at(stream: np.uint64, place: int) -> float:
+    """The number from [0, 1) at this place in a stream."""
+    return float(np.int64(scramble(stream + np.uint64(place) * STRIDE) >> np.uint64(11))) * 2.0**-53
 
 
 @kernel()

@@ -87,7 +87,7 @@ class Simulation(Finding):
         return steps
 
     def to_frame(self) -> "pl.DataFrame":
-        """A row for each step, as `Logs.from_table` takes it. A cost model has `cost` in place of `reward`."""
+        """A row for each step, as `Logs.from_table` takes it. A cost model has `cost` for `reward`."""
         import polars as pl
 
         steps, mdp = self.steps(), self.mdp
@@ -143,7 +143,7 @@ def simulate(
         )
     final = mdp.sign * request.final_vector(mdp, objective, final_values)
     episodes, seed = whole_number(episodes, "episodes"), whole_number(seed, "seed", least=0)
-    limit = _natural_length(objective) if max_steps is None else whole_number(max_steps, "max_steps")
+    limit = natural_length(objective) if max_steps is None else whole_number(max_steps, "max_steps")
     limit = min(limit, objective.horizon or limit)
     if episodes > MAX_EPISODES or limit > MAX_STEPS:
         raise LimitError(
@@ -170,7 +170,7 @@ def simulate(
     )
 
 
-def _natural_length(objective: Objective) -> int:
+def natural_length(objective: Objective) -> int:
     if objective.horizon:
         return objective.horizon
     if objective.discount == 1:

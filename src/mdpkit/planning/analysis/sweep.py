@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mdpkit import progress
-from mdpkit._jit import Codes, Floats, Ints, offsets_of
+from mdpkit._jit import Codes, Floats, Indices, Ints, offsets_of
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.files.storable import storable
 from mdpkit.model.dynamics import Dynamics, state_count, stop_row
@@ -59,7 +59,7 @@ class DiscountSweep(Finding):
 
     def policy_at(self, discount: float) -> TablePolicy:
         later = slice(self._first_above(discount), None)
-        table = np.array(self.highest_policy.table)
+        table = np.array(self.highest_policy.table, np.int32)
         cell = self.changes.step[later] * len(self.mdp.states) + self.changes.state[later]
         cell, nearest = np.unique(cell, return_index=True)
         table.ravel()[cell] = self.changes.below[later][nearest]
@@ -78,7 +78,7 @@ class DiscountSweep(Finding):
         return int(self.changes.discount.searchsorted(discount, "right"))
 
     def to_frame(self) -> "pl.DataFrame":
-        """A row for each change: discount, step (under a horizon), state, and the best action below and above."""
+        """A row for each change: discount, step (under a horizon), state, and the actions below and above."""
         import polars as pl
 
         changes, mdp = self.changes, self.mdp
@@ -147,7 +147,7 @@ def _sweep(
     longest = horizon + 1 if horizon else math.inf
     found, curve, held = [], [], np.empty(0, np.uint32)
 
-    def actions(pairs: Ints) -> Codes:
+    def actions(pairs: Indices) -> Codes:
         return mdp.pair_action[pairs % len(mdp.pair_action)]
 
     for stop in Walk(model, longest, resolution).stops(high, low):
@@ -164,6 +164,7 @@ def _sweep(
     discount, cell, below, above = _merge(*map(np.concatenate, zip(*found, strict=True)))
     at_top = discount >= high - _SAME * (1 - high + 1 / longest)
     highest[cell[at_top]] = below[at_top]
+    step, state = np.divmod(cell[~at_top], states)
     return DiscountSweep(
         mdp=mdp,
         low=low,
@@ -173,12 +174,14 @@ def _sweep(
         highest_policy=TablePolicy(
             mdp.states, mdp.actions, highest.reshape(horizon, -1) if horizon else highest
         ),
-        changes=Changes(*(column[~at_top] for column in (discount, *np.divmod(cell, states), below, above))),
+        changes=Changes(discount[~at_top], step, state, below[~at_top], above[~at_top]),
         curve=np.array(curve[::-1]).reshape(-1, 2),
     )
 
 
-def _merge(discount: Floats, cell: Ints, below: Codes, above: Codes) -> tuple[Floats, Ints, Codes, Codes]:
+def _merge(
+    discount: Floats, cell: Ints, below: Codes, above: Codes
+) -> tuple[Floats, Indices, Ints, Codes, Codes]:
     """Sort changes that were found from the top down, and join those of one decision at one discount."""
     order = np.lexsort((cell, discount))
     discount, cell = discount[order], cell[order]
@@ -190,12 +193,12 @@ def _merge(discount: Floats, cell: Ints, below: Codes, above: Codes) -> tuple[Fl
 
 
 def _unroll(model: Dynamics, horizon: int, final: Floats) -> Dynamics:
-    """The model with a copy of every state for each step, and a last one that pays the final value and ends."""
+    """The model with a copy of every state for each step, and a last that pays the final value."""
     states, rows, entries = state_count(model), stop_row(model), len(model.successor)
     if horizon * (len(model.reward) + entries) > MAX_UNROLLED:
         raise LimitError(
-            f"A sweep over {horizon:,} steps of {len(model.reward) + entries:,} pairs and transitions is past "
-            f"the limit of {MAX_UNROLLED:,} in all. Shorten the horizon."
+            f"A sweep over {horizon:,} steps of {len(model.reward) + entries:,} pairs and transitions "
+            f"is past the limit of {MAX_UNROLLED:,} in all. Shorten the horizon."
         )
     step, stop = np.arange(horizon, dtype=np.uint32)[:, None], np.uint32(horizon * rows)
     row = np.where(model.row == rows, stop, model.row + step * rows)

@@ -123,7 +123,7 @@ class Walk:
                 series.append((-1) ** len(series) * (discount * lead + unit * earlier))
             rest = self._after(self._accumulate(unit * self._after(abs(term))[self._choice], 0.01))
             rest = 1.1 * discount * (rest + self._chosen(rest)) + unit * abs(lead)
-            rest[self._model.row == self._chosen(self._model.row)] = 0.0
+            rest[self._model.row == self._model.row[self._choice][self._owner]] = 0.0
             stride, root, pair = _first_rise(np.stack([*series, rest]), noise, limit)
             if pair < 0 or rest[pair] * stride ** len(series) <= noise[pair] / 8:
                 return stride, root, pair
@@ -172,7 +172,7 @@ def _steepest(series: Floats, pair: int, lo: float, hi: float) -> float:
 
 @kernel()
 def _first_rise(series: Floats, noise: Floats, limit: float) -> tuple[float, float, int]:
-    """The first t at which a polynomial nears its noise, where it crossed 0, and its pair; or else `limit`."""
+    """The first t at which a polynomial nears its noise, where it crossed 0, and its pair; or `limit`."""
     first = -1
     for pair in range(len(noise)):
         t, stride = 0.0, limit

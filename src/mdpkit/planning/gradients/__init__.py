@@ -1,0 +1,1 @@
+"""Policy gradients where the model is known, so that nothing is sampled."""
