@@ -41,6 +41,21 @@ if TYPE_CHECKING:
     from mdpkit.planning.analysis.sweep import DiscountSweep as DiscountSweep
     from mdpkit.planning.analysis.sweep import sweep_discount as sweep_discount
     from mdpkit.planning.evaluate import evaluate as evaluate
+    from mdpkit.planning.gradients.ascent import Ascent as Ascent
+    from mdpkit.planning.gradients.descent import Descent as Descent
+    from mdpkit.planning.gradients.descent import GainGradient as GainGradient
+    from mdpkit.planning.gradients.descent import GaussNewton as GaussNewton
+    from mdpkit.planning.gradients.descent import NaturalGainGradient as NaturalGainGradient
+    from mdpkit.planning.gradients.exact import gradient_domination as gradient_domination
+    from mdpkit.planning.gradients.exact import mismatch_coefficient as mismatch_coefficient
+    from mdpkit.planning.gradients.exact import policy_gradient as policy_gradient
+    from mdpkit.planning.gradients.methods import LogBarrierGradient as LogBarrierGradient
+    from mdpkit.planning.gradients.methods import NaturalGradient as NaturalGradient
+    from mdpkit.planning.gradients.methods import ProjectedGradient as ProjectedGradient
+    from mdpkit.planning.gradients.methods import SoftmaxGradient as SoftmaxGradient
+    from mdpkit.planning.gradients.regulator import Regulator as Regulator
+    from mdpkit.planning.gradients.restricted import PolicyClass as PolicyClass
+    from mdpkit.planning.gradients.rollouts import RolloutGradient as RolloutGradient
     from mdpkit.planning.improvement import bellman_backup as bellman_backup
     from mdpkit.planning.improvement import improve as improve
     from mdpkit.planning.improvement import is_optimal as is_optimal
