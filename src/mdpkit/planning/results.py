@@ -23,6 +23,8 @@ from mdpkit.planning.numerics.expectation import pair_values
 if TYPE_CHECKING:
     import polars as pl
 
+    from mdpkit.planning.analysis.explanation import Explanation
+
 MAX_TABLE_CELLS = 10**9
 
 
@@ -204,6 +206,12 @@ class Evaluation(Result):
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Solution(Result):
     """The best policy. In every state, `error_bound` covers the error of `values` and the policy's loss."""
+
+    def explain(self, *, step: int = 0) -> "Explanation":
+        """Each state's runner-up, the cost of deviating to it, and the share of time spent there."""
+        from mdpkit.planning.analysis.explanation import explain
+
+        return explain(self, step=step)
 
     @cached_property
     def dual_occupancy(self) -> Floats:
