@@ -21,7 +21,7 @@ def as_policy(
     policy: PolicyLike, states: Labels, actions: Labels, ignored: Flags | None = None
 ) -> TablePolicy:
     """The policy as a table. States that it leaves out, and the `ignored` (terminal) ones, get no action."""
-    if isinstance(policy, str | PathLike) or _is_table(policy):
+    if isinstance(policy, str | PathLike) or is_table(policy):
         from mdpkit.model.policy_table import read_policy
 
         return read_policy(policy, states, actions, ignored)
@@ -43,7 +43,7 @@ def as_policy(
     return TablePolicy(states, actions, table)
 
 
-def _is_table(policy: Any) -> bool:
+def is_table(policy: Any) -> bool:
     """Whether it is a frame with headings, rather than one that holds a states × actions array."""
     return any(isinstance(heading, str) for heading in getattr(policy, "columns", ()))
 
