@@ -29,12 +29,14 @@ def estimate(
     episodes: int | None = None,
     max_steps: int | None = None,
     confidence: float = 0.95,
+    reward_range: tuple[float, float] | None = None,
     seed: int = 0,
 ) -> Estimate:
     """Estimate a policy's value from a Gymnasium environment, `mdp.env()`, a simulator or logs.
 
     The objective, the budget and `max_steps` are as in `learn`. With `behaviour`, that policy acts, and
-    `policy` is judged from what it sees. Ctrl-C returns the estimate so far.
+    `policy` is judged from what it sees. `reward_range` is the least and the most that one step can pay, if
+    the samples may not show them. Ctrl-C returns the estimate so far.
     """
     access = access_of(source, "estimate")
     if not isinstance(confidence, Real) or not 0 < confidence < 1:
@@ -51,6 +53,7 @@ def estimate(
         episodes=optional_count(episodes, "episodes"),
         max_steps=optional_count(max_steps, "max_steps"),
         confidence=float(confidence),
+        reward_range=reward_range,
     )
     if method is None:
         offline = access == "logs"

@@ -16,6 +16,7 @@ class EstimationTask(Task):
     policy: Any  # as the user gave it
     behaviour: Any = None
     confidence: float = 0.95
+    reward_range: tuple[float, float] | None = None  # as the user gave it
 
 
 class Estimator(Session):

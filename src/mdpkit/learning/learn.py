@@ -26,6 +26,7 @@ def learn(
     episodes: int | None = None,
     max_steps: int | None = None,
     tol: float | None = None,
+    behaviour: Any = None,
     seed: int = 0,
 ) -> Run:
     """Learn a good policy from a Gymnasium environment, `mdp.env()`, a simulator or logs.
@@ -33,6 +34,7 @@ def learn(
     The objective is a `discount`, a `horizon`, or else the model's own. The run stops after `steps` or
     `episodes`, whichever comes first; the variance-reduced methods stop at the accuracy `tol`. An episode
     is cut off after `max_steps`, which is not taken for its end. Ctrl-C returns the run so far.
+    With logs, `behaviour` is the policy that made them, if it is known.
     """
     access = access_of(source, "learn")
     task = LearningTask(
@@ -43,7 +45,10 @@ def learn(
         episodes=optional_count(episodes, "episodes"),
         max_steps=optional_count(max_steps, "max_steps"),
         tol=check_tol(tol),
+        behaviour=behaviour,
     )
+    if behaviour is not None and access != "logs":
+        raise ArgumentError("behaviour= is the policy that made a set of logs. Leave it out here.")
     if method is None:
         offline = access == "logs"
         method = (import_module("mdpkit.learning.offline").default_method if offline else default_method)(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class LearningTask(Task):
     tol: float | None = None
+    behaviour: Any = None  # the policy that made the logs, as the user gave it
 
 
 class Visits(NamedTuple):
