@@ -2,6 +2,7 @@
 
 import csv
 import json
+import mmap
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from mdpkit.errors import ArgumentError, FileError
+from mdpkit.files import spelling
 from mdpkit.files.header import ROWS_SEARCHED, Wanted
 from mdpkit.files.sources import Cells, pick
 
@@ -19,12 +21,12 @@ _SEPARATORS = ",;\t|"
 _ROWS_HELD_AS_OBJECTS = 100_000
 
 
-def load_delimited(path: Path, wanted: Wanted, encoding: str | None, points_are_decimal: bool) -> Cells:
+def load_delimited(path: Path, wanted: Wanted, encoding: str | None, decimal: str | None) -> Cells:
     with path.open("rb") as start:
         codec = encoding or json.detect_encoding(start.read(4))  # UTF-8, or what a byte-order mark says
     try:
         with path.open(encoding=codec, newline="") as lines:
-            return _load(path, lines, wanted, codec, points_are_decimal)
+            return _load(path, lines, wanted, codec, decimal)
     except UnicodeError:
         raise FileError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as CSV UTF-8, or name its encoding: "
@@ -48,7 +50,7 @@ def _possible_headers(top: list[str]) -> Iterator[tuple[tuple[int, str], list[st
                 yield (line, separator), next(_records(top[line:], separator))
 
 
-def _load(path: Path, lines: Iterator[str], wanted: Wanted, codec: str, points_are_decimal: bool) -> Cells:
+def _load(path: Path, lines: Iterator[str], wanted: Wanted, codec: str, decimal: str | None) -> Cells:
     top = list(islice(lines, 2 * ROWS_SEARCHED))
     top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
     header, separator = wanted.header_among(_possible_headers(top), str(path))
@@ -65,10 +67,12 @@ def _load(path: Path, lines: Iterator[str], wanted: Wanted, codec: str, points_a
         width = len(headings)
         with suppress(csv.Error, StopIteration):
             width = max(len(next(_records(top[skipped:], separator))), 1)
-        doubles = wanted.numeric_places(found) if points_are_decimal and separator != ";" else set()
-        frame = (
-            _read_regular(path, codec, separator, skipped, width, doubles) if width >= len(headings) else None
-        )
+        if width >= len(headings):
+            numeric = wanted.numeric_places(found)
+            mark = decimal or (_mark_shown(top[skipped:], numeric) if separator == ";" else ".")
+            # Told of decimal commas, Polars still takes points for decimal too, also that of 1.234 thousands.
+            plain = mark == "." or (mark == "," and separator != "," and not _has_points(path, top[:skipped]))
+            frame = _read_regular(path, codec, separator, skipped, width, numeric if plain else set(), mark)
     if frame is None:
         frame = _read_irregular(records, len(headings), first_row, path)
     for extra in frame.get_columns()[len(headings) :]:
@@ -80,8 +84,23 @@ def _load(path: Path, lines: Iterator[str], wanted: Wanted, codec: str, points_a
     return Cells(str(path), headings, pick(headings, found, frame.to_series), first_row, False, separator)
 
 
+def _mark_shown(lines: list[str], numeric: set[int]) -> str | None:
+    """The decimal mark that the first rows of a file with semicolons leave no doubt about."""
+    cells: list[str] = []
+    with suppress(csv.Error):
+        cells = [cell for record in _records(lines, ";") for at, cell in enumerate(record) if at in numeric]
+    marks = spelling.decimal_marks(pl.Series(cells, dtype=pl.String))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _has_points(path: Path, skipped: list[str]) -> bool:
+    """Whether there may be a point below these first lines, each of whose characters takes a byte or more."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b".", sum(map(len, skipped))) >= 0
+
+
 def _read_regular(
-    path: Path, codec: str, separator: str, skipped: int, width: int, doubles: set[int]
+    path: Path, codec: str, separator: str, skipped: int, width: int, doubles: set[int], mark: str | None
 ) -> pl.DataFrame | None:
     for numeric in [doubles, set()] if doubles else [doubles]:
         with suppress(pl.exceptions.PolarsError):
@@ -92,6 +111,7 @@ def _read_regular(
                 skip_lines=skipped,
                 schema={str(at): pl.Float64 if at in numeric else pl.String for at in range(width)},
                 encoding="utf8" if codec.startswith("utf-8") else codec,
+                decimal_comma=bool(numeric) and mark == ",",
                 glob=False,
             )
     return None

@@ -1,62 +1,196 @@
-"""Numbers the distinct entries of a long column, in order of first appearance."""
+"""Numbers the distinct entries of a long column, in order of first appearance.
 
-from itertools import count
+This is most of the work of reading a table, and is several times faster here than through Polars' categories.
+"""
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from mdpkit._jit import Codes, Ints, kernel, plain
+from mdpkit._jit import Codes, Ints, jitable, kernel, plain
+from mdpkit._threads import over_blocks
+from mdpkit.files.arrow import Chunk, chunks_of
 
 if TYPE_CHECKING:
     import polars as pl
 
-_KEYS_AT_ONCE = 2_000_000  # keeps Ctrl-C prompt
+Words = NDArray[np.uint64]
+
+_ROWS_IN_A_PIECE = 2**15
+_PIECES_IN_A_BATCH = 32
+_ROWS_LOOKED_AHEAD = 64
+_LONGEST_INLINE = 12  # a view holds text this short itself, and else where to find it
+_LOW, _HALF = np.uint64(2**32 - 1), np.uint64(32)
+_ONLY_LOOK = -1
+
+# The columns of a piece: a Chunk's, then its first row in the whole, and whether it has cells left to number.
+_LENGTH, _CELLS, _OFFSET, _PRESENT, _TEXTS, _ROW, _UNFINISHED = range(7)
+# The columns of the hash table. A tag is half a hash over a number plus one; integers need no second word.
+_TAG, _FIRST_WORD, _SECOND_WORD = range(3)
 
 
 def number_keys(keys: NDArray[Any]) -> tuple[Codes, Ints]:
     """Each integer's number, and where each number first appears."""
     keys = plain(keys.astype(np.int64, copy=False), np.int64)
-    codes, first = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-    table, done, found = np.zeros((1024, 2), np.int64), 0, 0
-    while done < len(keys):
-        if 2 * found >= len(table):
-            table = np.zeros((4 * len(table), 2), np.int64)
-            _number(
-                keys[first[:found]], table, np.empty(found, np.int32), np.empty(found, np.int64), 0, 0, found
-            )
-        done, found = _number(keys, table, codes, first, found, done, min(done + _KEYS_AT_ONCE, len(keys)))
-    return codes, first[:found].copy()
-
-
-@kernel()
-def _number(
-    keys: Ints, table: Ints, codes: Codes, first: Ints, found: int, lo: int, hi: int
-) -> tuple[int, int]:
-    """Number keys until the table, whose slots hold a key and its number plus one, is half full."""
-    mask = np.uint64(len(table) - 1)
-    for at in range(lo, hi):
-        key = keys[at]
-        mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
-        slot = (mixed ^ (mixed >> np.uint64(32))) & mask
-        while table[slot, 1] != 0 and table[slot, 0] != key:
-            slot = (slot + np.uint64(1)) & mask
-        if table[slot, 1] == 0:
-            if 2 * found >= len(table):
-                return at, found
-            first[found] = at
-            found += 1
-            table[slot, 0], table[slot, 1] = key, found
-        codes[at] = table[slot, 1] - 1
-    return hi, found
+    return _number_chunks([Chunk(len(keys), keys.ctypes.data)], words=1)
 
 
 def number_cells(column: "pl.Series") -> tuple[Codes, "pl.Series"]:
-    """Each cell's number, and the distinct cells. Null counts as one of them."""
-    # Several times faster than Polars' categories. Should two cells share a hash, another seed parts them.
-    for seed in count():
-        codes, first = number_keys(column.hash(seed).to_numpy())
-        distinct = column.gather(first)
-        if distinct.gather(codes).eq_missing(column).all():
-            break
-    return codes, distinct
+    """Each cell's number, and the distinct cells. Null counts as one of them, and as the same as NaN."""
+    import polars as pl
+
+    cells = column.to_physical()
+    if cells.dtype.is_float():
+        codes, first = number_keys((cells.cast(pl.Float64).fill_nan(None).to_numpy() + 0.0).view(np.int64))
+        return codes, column.gather(first)
+    if cells.dtype in (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Boolean):
+        cells, layout, words = cells.cast(pl.Int64), b"l", 1
+    else:
+        cells, layout, words = (
+            (cells, b"vz", 2) if cells.dtype == pl.Binary else (cells.cast(pl.String), b"vu", 2)
+        )
+    with chunks_of(cells, layout) as chunks:
+        codes, first = _number_chunks(chunks, words)
+    return codes, column.gather(first)
+
+
+def _number_chunks(chunks: list[Chunk], words: int) -> tuple[Codes, Ints]:
+    pieces, rows = [], 0
+    for length, cells, offset, present, texts in chunks:
+        for at in range(0, length, _ROWS_IN_A_PIECE):
+            pieces.append(
+                (min(length - at, _ROWS_IN_A_PIECE), cells, offset + at, present, texts, rows + at, 1)
+            )
+        rows += length
+    codes, first = np.empty(rows, np.int32), np.empty(rows, np.int64)
+    table, found, settled = np.zeros((2, 1 + words), np.uint64), 0, False
+    for start in range(0, len(pieces), _PIECES_IN_A_BATCH):
+        batch = np.array(pieces[start : start + _PIECES_IN_A_BATCH], np.int64)
+        if settled:  # new cells have become rare, and threads can look up the known ones
+            work = 5 * int(batch[:, _LENGTH].sum())
+            over_blocks(_number, len(batch), work, batch, table, codes, first, _ONLY_LOOK)
+        fruitful = 0
+        for piece in np.flatnonzero(batch[:, _UNFINISHED]).tolist():
+            if 2 * (most := found + int(batch[piece, _LENGTH])) > len(table):
+                table, smaller = np.zeros((2 << most.bit_length(), 1 + words), np.uint64), table
+                if found:
+                    _move(smaller, table)
+            found, before = _number(batch, table, codes, first, found, piece, piece + 1), found
+            fruitful += found > before
+        settled = 2 * fruitful < len(batch)
+    return codes, first[:found].copy()
+
+
+@kernel(allocates=True)
+def _number(pieces: Ints, table: Words, codes: Codes, first: Ints, found: int, lo: int, hi: int) -> int:
+    """Number these pieces' cells, and return how many numbers there are then."""
+    is_text, mask = table.shape[1] > _SECOND_WORD, np.uint64(len(table) - 1)
+    ahead = np.empty((_ROWS_LOOKED_AHEAD, 3), np.uint64)
+    for piece in range(lo, hi):
+        cells, present, texts = pieces[piece, _CELLS], pieces[piece, _PRESENT], pieces[piece, _TEXTS]
+        pieces[piece, _UNFINISHED] = 0
+        for begin in range(0, pieces[piece, _LENGTH], _ROWS_LOOKED_AHEAD):
+            count = min(_ROWS_LOOKED_AHEAD, pieces[piece, _LENGTH] - begin)
+            # Hash a few cells first, so that their slots come from memory side by side.
+            for k in range(count):
+                tag, word, more = _hashed(cells, present, texts, pieces[piece, _OFFSET] + begin + k, is_text)
+                ahead[k, _TAG], ahead[k, _FIRST_WORD], ahead[k, _SECOND_WORD] = tag, word, more
+                _prefetch(table.ctypes.data + _home(tag, table) * np.uint64(table.strides[0]))
+            for k in range(count):
+                tag, word, more = ahead[k, _TAG], ahead[k, _FIRST_WORD], ahead[k, _SECOND_WORD]
+                slot, row = _home(tag, table), np.uint64(pieces[piece, _ROW] + begin + k)
+                while table[slot, _TAG] and not (
+                    table[slot, _TAG] & ~_LOW == tag
+                    and table[slot, _FIRST_WORD] == word
+                    and (not is_text or _same_text(word & _LOW, more, table[slot, _SECOND_WORD]))
+                ):
+                    slot = (slot + np.uint64(1)) & mask
+                if not table[slot, _TAG]:
+                    if found == _ONLY_LOOK:
+                        pieces[piece, _UNFINISHED] = 1
+                        continue
+                    first[found] = row
+                    found += 1
+                    table[slot, _TAG], table[slot, _FIRST_WORD] = tag | np.uint64(found), word
+                    if is_text:
+                        table[slot, _SECOND_WORD] = more
+                codes[row] = (table[slot, _TAG] & _LOW) - np.uint64(1)
+    return found
+
+
+@kernel()
+def _move(smaller: Words, table: Words) -> None:
+    for old in range(len(smaller)):
+        if smaller[old, _TAG]:
+            slot = _home(smaller[old, _TAG], table)
+            while table[slot, _TAG]:
+                slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+            for word in range(table.shape[1]):
+                table[slot, word] = smaller[old, word]
+
+
+@jitable()
+def _home(tag: Any, table: Words) -> Any:
+    return ((tag >> _HALF) * np.uint64(len(table))) >> _HALF
+
+
+@jitable()
+def _hashed(cells: int, present: int, texts: int, at: int, is_text: bool) -> tuple[Any, Any, Any]:
+    """A cell's hash and its two words. For long text they are its length and start, and its address."""
+    zero = np.uint64(0)
+    if present and not _load(present + (at >> 3), np.uint8) >> (at & 7) & 1:
+        return ~_LOW, zero, zero  # 0 and empty text have the same words, but the hash 0
+    if not is_text:
+        word = _load(cells + 8 * at, np.uint64)
+        return _mixed(_mixed(word)) & ~_LOW, word, zero
+    word, more = _load(cells + 16 * at, np.uint64), _load(cells + 16 * at + 8, np.uint64)
+    digest, last, length = _mixed(word), more, np.int64(word & _LOW)
+    if length > _LONGEST_INLINE:
+        more = _load(texts + 8 * np.int64(more & _LOW), np.uint64) + (more >> _HALF)
+        for byte in range(4, length - 8, 8):
+            digest = _mixed(digest ^ _load(np.int64(more) + byte, np.uint64))
+        last = _load(np.int64(more) + length - 8, np.uint64)
+    return _mixed(_mixed(digest ^ last)) & ~_LOW, word, more
+
+
+@jitable()
+def _mixed(word: Any) -> Any:
+    word *= np.uint64(0x9E3779B97F4A7C15)
+    return word ^ (word >> _HALF)
+
+
+@jitable()
+def _same_text(length: Any, mine: Any, theirs: Any) -> bool:
+    """Whether texts of equal length and first four bytes are the same, given their second words."""
+    if mine == theirs or length <= _LONGEST_INLINE:
+        return bool(mine == theirs)
+    left, right, last = np.int64(mine), np.int64(theirs), np.int64(length) - 8
+    differences = _load(left + last, np.uint64) ^ _load(right + last, np.uint64)
+    for byte in range(4, last, 8):
+        differences |= _load(left + byte, np.uint64) ^ _load(right + byte, np.uint64)
+    return bool(differences == 0)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load(_context: Any, address: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], context.get_value_type(signature.return_type).as_pointer())
+        return builder.load(pointer, align=1)
+
+    return kind.instance_type(address, kind), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        pointer, number = builder.inttoptr(values[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], shape)
+        builder.call(prefetch, [pointer, number(0), number(3), number(1)])  # to read, soon, as data
+        return context.get_dummy_value()
+
+    return types.none(address), generate

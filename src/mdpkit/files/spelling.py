@@ -1,5 +1,7 @@
 """How people type numbers, truth values, times and labels in a cell. What cannot be read becomes null."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 _CURRENCY = r"\p{Sc}"
@@ -8,8 +10,18 @@ _FALSE = ["false", "no", "0", "0.0", "0,0", "f", "n"]
 _RUNS_AS_FORMULA = r"[=+\-@\s]"
 
 
+def _where(cells: pl.Series, pattern: str, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Change only the cells that match. Most do not, and one search is much faster than the change."""
+    places = cells.str.contains(pattern).arg_true()
+    return cells.clone().scatter(places, change(cells.gather(places))) if len(places) else cells
+
+
 def tidy_number(cells: pl.Series) -> pl.Series:
     """A sign, then digits with their points and commas, and perhaps an exponent, a fraction or a percent."""
+    return _where(cells, r"[^0-9.,%/e-]|-$", _tidy_number)
+
+
+def _tidy_number(cells: pl.Series) -> pl.Series:
     text = cells.str.normalize("NFKC").str.strip_chars()
     text = text.str.replace_many(["−", "–", "⁄", "∞", "’"], ["-", "-", "/", "inf", "'"])
     if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
@@ -78,8 +90,22 @@ def to_times(cells: pl.Series) -> pl.Series:
 
 
 def tidy_label(cells: pl.Series) -> pl.Series:
-    """Without the differences that nobody can see: outer spaces, no-break spaces, composed accents."""
-    return cells.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True).str.strip_chars()
+    """Without the differences that nobody can see: outer and zero-width spaces, composed accents."""
+
+    def tidy(text: pl.Series) -> pl.Series:
+        visible = text.str.replace_many(["\xa0", "\u200b", "\ufeff"], [" ", "", ""])
+        return visible.str.normalize("NFC").str.strip_chars()
+
+    return _where(cells, r"[^ -~]|^ | $", tidy)
+
+
+def loosely(cells: pl.Series) -> pl.Series:
+    """Without the differences that are easily overlooked: case, width, doubled spaces, a final full stop."""
+
+    def loosen(text: pl.Series) -> pl.Series:
+        return text.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_suffix(".")
+
+    return _where(cells, r"[^ -~]|  |\.$", loosen).str.to_lowercase()
 
 
 def guard(cells: pl.Series) -> pl.Series:
@@ -89,4 +115,5 @@ def guard(cells: pl.Series) -> pl.Series:
 
 
 def unguard(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(f"^'('*{_RUNS_AS_FORMULA})", "${1}")
+    guarded = cells.str.starts_with("'").any()
+    return cells.str.replace(f"^'('*{_RUNS_AS_FORMULA})", "${1}") if guarded else cells

@@ -13,12 +13,14 @@ from mdpkit import progress
 from mdpkit._jit import Codes, Flags, Floats, plain
 from mdpkit.errors import ArgumentError, FileError
 from mdpkit.files import spelling
+from mdpkit.files.archive import is_archive
 from mdpkit.files.delimited import load_delimited
 from mdpkit.files.distinct import number_cells
 from mdpkit.files.header import ColumnMap, Wanted
 from mdpkit.files.paths import reading
 from mdpkit.files.sources import Cells, load_frame, load_parquet, load_workbook
 
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".7z")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -46,12 +48,16 @@ def read_table(
         return Table(load_frame(source, wanted), wanted.numeric, decimal)
     with reading(source) as path:
         progress.report("Reading {}", path.name)
+        if is_archive(path):
+            raise FileError(f"{path} is saved work, not a table. Open it with mk.load.")
+        if path.suffix.lower() in _PACKED:
+            raise FileError(f"{path} is compressed. Unpack it, or read it with Polars and pass the frame.")
         if path.suffix.lower() in _WORKBOOKS:
             cells = load_workbook(path, wanted, sheet)
         elif path.suffix.lower() in _PARQUET:
             cells = load_parquet(path, wanted)
         else:
-            cells = load_delimited(path, wanted, encoding, decimal != ",")
+            cells = load_delimited(path, wanted, encoding, decimal)
     return Table(cells, wanted.numeric, decimal)
 
 
@@ -159,7 +165,11 @@ class Table:
         if values.has_nulls():
             excused = _is_blank(column).to_numpy() & np.logical_not(needed) & (blank is not None)
             for row in np.flatnonzero(values.is_null().to_numpy() & ~excused)[:1].tolist():
-                empty = "empty" if self.typed or self._separator else "empty, or a formula without a value"
+                empty = (
+                    "empty"
+                    if self.typed or self._separator
+                    else "empty, or an error or formula without a value"
+                )
                 seen = empty if _is_blank(column[row : row + 1])[0] else repr(column[row])[:80]
                 raise self.refuse(row, column.name, f"is {seen}. It must be {expected}.")
             values = values.fill_null(blank)
@@ -167,8 +177,8 @@ class Table:
 
     def _parse_numbers(self, column: pl.Series) -> pl.Series:
         codes, distinct = number_cells(column)
-        values = distinct.cast(pl.Float64, strict=False)
-        # Only cells that are not plain, or whose point may set off thousands, need the slow reading.
+        values = distinct.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        # Only cells that are not plain, or whose mark may set off thousands, need the slow reading.
         unusual = (values.is_null() | spelling.is_ambiguous(distinct)).arg_true()
         tidy = spelling.tidy_number(distinct.gather(unusual))
         doubtful, mark = spelling.is_ambiguous(tidy), self._decimal
@@ -192,11 +202,7 @@ class Table:
     def _marks_seen(self) -> set[str]:
         """The decimal marks that any numbers typed in this table show."""
         columns = [part for name in self._numeric for part in self._columns[name]]
-        texts = [
-            _as_text(part).unique(maintain_order=True)
-            for part in columns
-            if part.dtype in (pl.String, pl.Object)
-        ]
+        texts = [number_cells(_as_text(part))[1] for part in columns if part.dtype in (pl.String, pl.Object)]
         return {mark for text in texts for mark in spelling.decimal_marks(spelling.tidy_number(text))}
 
 

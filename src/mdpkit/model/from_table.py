@@ -1,17 +1,14 @@
 """Models from a table with one row per outcome."""
 
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from mdpkit._jit import Codes, Flags, Ints, kernel, offsets_of
+from mdpkit._jit import Flags
 from mdpkit.errors import ArgumentError, FileError
-from mdpkit.files.distinct import number_keys
 from mdpkit.files.header import ColumnMap
 from mdpkit.model.description import Description, Options, listed
-from mdpkit.model.dynamics import END
-from mdpkit.model.labels import Labels
+from mdpkit.model.grouping import group_rows, moved
 
 if TYPE_CHECKING:
     from mdpkit.files.table import Table
@@ -33,6 +30,7 @@ def describe_table(
     `sheet`, `encoding` and `decimal` ("." or ",") settle what a file leaves open.
     """
     from mdpkit.files.table import read_table
+    from mdpkit.model.misspelled import refuse_misspelled
     from mdpkit.model.table_labels import BLANK, read_labels, require_labels
 
     rows = read_table(
@@ -55,38 +53,41 @@ def describe_table(
     require_labels(rows, "state", state)
     acts = action != BLANK  # the other rows declare their state terminal
     require_labels(rows, "action", action, True if ends is None else ~ends | (successor != BLANK))
-    _refuse_miscased(rows, states, state, action, successor)
     reward = rows.numbers("cost" if "cost" in rows else "reward", blank=0.0, needed=acts)
     forbidden = np.isinf(reward)
     probability = rows.numbers("probability", blank=1.0, needed=acts & ~forbidden)
     fix = "If the episode ends there, put true in a column called terminated."
     require_labels(rows, "next_state", successor, ~forbidden if ends is None else ~(forbidden | ends), fix)
-    successor[successor == BLANK] = END
 
-    order: Ints | slice = slice(None)
+    kept: Flags | slice = slice(None)
     if not acts.all():
         for row in np.flatnonzero(~acts & (reward != 0))[:1]:
             raise rows.refuse(row, "action", "is empty, which makes the state terminal, yet the row pays.")
         options["terminal"] = [*listed(options.get("terminal")), *(states[at] for at in state[~acts])]
-        order = np.flatnonzero(acts)
-    offsets, regrouped = _group(state[order] * np.int64(len(actions)) + action[order])
-    if regrouped is not None:
-        order = regrouped if isinstance(order, slice) else order[regrouped]
-    first = offsets[:-1] if isinstance(order, slice) else order[offsets[:-1]]
-    return Description(
+        kept = acts
+    pairs, offsets, position = group_rows(state[kept], action[kept], len(actions))
+
+    def place(outcome: int) -> str:
+        at = outcome if position is None else int(np.argmax(position == outcome))
+        return rows.place(at if isinstance(kept, slice) else np.flatnonzero(kept)[at])
+
+    model = Description(
         states=states,
         actions=actions,
-        pair_state=state[first],
-        pair_action=action[first],
+        pair_state=pairs[0],
+        pair_action=pairs[1],
         offsets=offsets,
-        successor=successor[order],
-        probability=probability[order],
-        outcome_reward=reward[order],
-        ends=None if ends is None else ends[order],
+        successor=moved(successor[kept], position),  # BLANK is END
+        probability=moved(probability[kept], position),
+        outcome_reward=moved(reward[kept], position),
+        ends=None if ends is None else moved(ends[kept], position),
         options=options,
         by_text=True,
-        place=lambda outcome: rows.place(outcome if isinstance(order, slice) else order[outcome]),
+        place=place,
     )
+    if not rows.typed:
+        refuse_misspelled(model, place)
+    return model
 
 
 def _terminated(rows: "Table", columns: ColumnMap) -> Flags | None:
@@ -100,42 +101,3 @@ def _terminated(rows: "Table", columns: ColumnMap) -> Flags | None:
                 f"map it: columns={{'terminated': {heading!r}}}. If not, rename it."
             )
     return None
-
-
-def _refuse_miscased(rows: "Table", states: Labels, state: Codes, action: Codes, successor: Codes) -> None:
-    """Typing Worn for worn on the rows of one action would pass every other check, and lose the action."""
-    if rows.typed or not isinstance(states[0], str):
-        return
-    reached = np.zeros(len(states) + 1, np.bool_)
-    reached[successor] = True
-    unreached = {states[at].casefold(): at for at in np.flatnonzero(~reached[:-1]).tolist()}
-    twins = (
-        (unreached.get(label.casefold(), at), at) for at, label in enumerate(states if unreached else ())
-    )
-    for typo, meant in islice(((typo, meant) for typo, meant in twins if typo != meant), 20):
-        if not np.isin(action[state == typo], action[state == meant]).any():
-            raise rows.refuse(
-                int(np.argmax(state == typo)),
-                "state",
-                f"is {states[typo]!r}, which nothing leads to and which differs from {states[meant]!r} only "
-                "in case. Spell them alike, or rename one.",
-            )
-
-
-def _group(keys: Ints) -> tuple[Ints, Ints | None]:
-    """Where each pair's run of rows starts, and the order that makes such runs, if the rows need one."""
-    starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
-    codes, first = number_keys(keys[starts])
-    if len(first) == len(starts):
-        return np.append(starts, len(keys)), None
-    pair = np.repeat(codes, np.diff(starts, append=len(keys)))
-    offsets, order = offsets_of(np.bincount(pair)), np.empty(len(keys), np.int64)
-    _sort_by_counting(pair, offsets.copy(), order)
-    return offsets, order
-
-
-@kernel()
-def _sort_by_counting(pair: Codes, free: Ints, order: Ints) -> None:
-    for row in range(len(pair)):
-        order[free[pair[row]]] = row
-        free[pair[row]] += 1

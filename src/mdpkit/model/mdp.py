@@ -83,7 +83,7 @@ class MDP(Saveable):
         """The same model, started elsewhere."""
         model = copy.copy(self)
         options = {"start": start, "start_distribution": start_distribution}
-        model.start_distribution = start_vector(self.states, options)  # type: ignore[arg-type]
+        model.start_distribution = start_vector(self.states, options, by_text=True)  # type: ignore[arg-type]
         return model
 
     def to_frame(self) -> "pl.DataFrame":

@@ -86,7 +86,7 @@ def _matched(table: Table, kind: str, found: Labels, known: Labels, codes: Codes
 
 def _steps(table: Table, states: int) -> Ints:
     step = table.numbers("step")
-    for row in np.flatnonzero(~((step >= 0) & (step == np.floor(step))))[:1]:
+    for row in np.flatnonzero(~((step >= 0) & np.isfinite(step) & (step == np.floor(step))))[:1]:
         raise PolicyError(f"In {table.place(row)}, step is {step[row]:g}. It must be a whole number from 0.")
     present = np.unique(step)
     for gap in np.flatnonzero(present != np.arange(len(present)))[:1]:

@@ -10,10 +10,11 @@ from mdpkit.errors import ArgumentError
 from mdpkit.files.distinct import number_cells
 from mdpkit.files.spelling import tidy_label
 from mdpkit.files.table import Table
+from mdpkit.model.dynamics import END
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.labels import ArrayLabels, Labels, encode, native
 
-BLANK = -1
+BLANK = END
 
 
 def read_labels(table: Table, *names: str) -> tuple[Labels, list[Codes]]:
@@ -43,7 +44,7 @@ def read_labels(table: Table, *names: str) -> tuple[Labels, list[Codes]]:
 
 def require_labels(table: Table, name: str, codes: Codes, needed: Any = True, fix: str = "") -> None:
     """Refuse the first empty label among the rows that need one."""
-    for row in np.flatnonzero((codes == BLANK) & needed)[:1]:
+    for row in np.flatnonzero((codes == BLANK) & needed)[:1] if codes.min() == BLANK else ():
         fix = fix or "Fill it in, or delete the row if it is a total or a note."
         raise table.refuse(row, table.parts(name)[0].name, f"is empty. {fix}")
 
@@ -94,13 +95,33 @@ def _read_part(table: Table, columns: tuple[pl.Series, ...]) -> tuple[Labels, li
         positions = np.full(len(cells), BLANK, np.int32)
         positions[[cell is not None for cell in cells]] = codes
         return labels, np.split(positions, len(columns))
+    count, columns = len(columns), columns if table.typed else _without_points(columns)
+    if len({column.dtype for column in columns}) == 1:
+        columns = (pl.concat(columns, rechunk=False),)
     rows, shorts = zip(*map(table.distinct, columns), strict=True)
     joined = _joined([_whole_floats_as_integers(short) for short in shorts], table.typed)
     labels, codes = _encode(joined.drop_nulls())
     positions = np.full(len(joined), BLANK, np.int32)
     positions[joined.is_not_null().to_numpy()] = codes
     pieces = np.split(positions, np.cumsum([len(short) for short in shorts])[:-1])
-    return labels, [piece[row] for piece, row in zip(pieces, rows, strict=True)]
+    placed = [
+        row if np.array_equal(piece, np.arange(len(piece))) else piece[row]
+        for piece, row in zip(pieces, rows, strict=True)
+    ]
+    return labels, placed if len(placed) == count else np.split(placed[0], count)
+
+
+def _without_points(columns: tuple[pl.Series, ...]) -> tuple[pl.Series, ...]:
+    """pandas writes 2.0 for 2 in a column that has an empty cell, and 2 in the column beside it."""
+
+    def all_match(column: pl.Series, pattern: str) -> bool:
+        return column.dtype == pl.String and bool(column.str.contains(pattern).all())
+
+    pointed = [column.has_nulls() and all_match(column, r"^-?\d+\.0$") for column in columns]
+    others = [column for column, has_points in zip(columns, pointed, strict=True) if not has_points]
+    if any(pointed) and others and all(all_match(column, r"^-?\d+$") for column in others):
+        return tuple(column.str.strip_suffix(".0") for column in columns)
+    return columns
 
 
 def _hashable(cell: Any) -> Any:
@@ -125,7 +146,7 @@ def _joined(shorts: list[pl.Series], typed: bool) -> pl.Series:
     joined = pl.concat([short.cast(kind) for short in shorts])
     if kind == pl.String and (not typed or len(kinds) > 1):
         integers = joined.cast(pl.Int64, strict=False)
-        if integers.cast(pl.String).eq_missing(joined).all():
+        if integers.null_count() == joined.null_count() and (integers.cast(pl.String) == joined).all():
             return integers
     return joined
 

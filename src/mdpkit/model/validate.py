@@ -52,6 +52,11 @@ def validate(model: Description) -> Validated:
     terminal = np.zeros(states, np.bool_)
     for label in listed(model.options.get("terminal")):
         terminal[model.states.locate(label, "state", by_text=model.by_text)] = True
+    if model.ends is not None:
+        # A state without actions needs no declaring if episodes always end on reaching it.
+        needs_actions = np.zeros(states + 1, np.bool_)
+        needs_actions[model.pair_state] = needs_actions[rows.successor] = True
+        terminal |= ~needs_actions[:-1]
     kept = reward > -np.inf
     if terminal.any():
         leaving = terminal[model.pair_state]
