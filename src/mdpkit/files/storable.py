@@ -46,7 +46,7 @@ def take_apart(value: Any) -> tuple[str, dict[str, Any]]:
     else:
         raise FileError(
             f"A {type(value).__name__} cannot be stored: {repr(value)[:80]}. Labels and settings may be "
-            "text, numbers, truth values, dates, bytes, None, and plain tuples or frozensets of these."
+            "text, numbers, dates, bytes, None, enums, and tuples, frozensets or frozen dataclasses of these."
         )
     if hasattr(value, "to_stored"):
         return cls.__name__, value.to_stored()

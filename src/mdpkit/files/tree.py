@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit.errors import FileError
+from mdpkit.files.label_classes import LabelClass, describe_class
 from mdpkit.files.storable import find_class, put_together, take_apart
 
 ARRAY_KINDS = "biufU"
@@ -18,6 +19,7 @@ _AS_THEY_ARE = {str, int, bool, type(None)}
 _COLLECTIONS = {"tuple": tuple, "frozenset": frozenset}
 _SCALARS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     float: (repr, float),  # JSON has no infinity
+    complex: (repr, complex),
     bytes: (bytes.hex, bytes.fromhex),
     Fraction: (lambda number: number.as_integer_ratio(), lambda parts: Fraction(*map(int, parts))),
     Decimal: (str, Decimal),
@@ -36,6 +38,7 @@ class Packer:
         self.arrays: list[NDArray[Any]] = []
         self.objects: list[dict[str, Any]] = []
         self._met: dict[int, tuple[Any, dict[str, int]]] = {}  # holds the value, so that its id stays its own
+        self._label_classes: dict[type, LabelClass | None] = {}
 
     def pack(self, value: Any) -> Any:
         kind = type(value)
@@ -50,6 +53,11 @@ class Packer:
             return self.pack(value.item())
         if isinstance(value, Mapping) and not hasattr(value, "to_stored"):
             return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
+        if kind not in self._label_classes:
+            ours = kind.__module__.startswith("mdpkit.") or find_class(kind.__name__) is kind
+            self._label_classes[kind] = None if ours else describe_class(kind)
+        if label_class := self._label_classes[kind]:
+            return {"label": self.pack([label_class, *label_class.take_apart(value)])}
         if id(value) not in self._met:
             self._met[id(value)] = value, self._add(value)
         return self._met[id(value)][1]
@@ -82,6 +90,9 @@ class Unpacker:
             return _COLLECTIONS[tag](self.unpack(content))
         if tag == "dict":
             return dict(self.unpack(content))
+        if tag == "label":
+            label_class, *parts = self.unpack(content)
+            return LabelClass.put_together(label_class, parts)
         if tag not in ("array", "object"):
             return _READ_SCALAR[tag](content)
         if (tag, content) not in self._made:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdpkit._jit import Codes, Flags, Floats, offsets_of
+from mdpkit._jit import Codes, Flags, Floats, offsets_of, spread
 from mdpkit.errors import PolicyError
+from mdpkit.files.archive import is_archive, load
 from mdpkit.files.paths import FilePath
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, native
@@ -21,6 +22,11 @@ def as_policy(
     policy: PolicyLike, states: Labels, actions: Labels, ignored: Flags | None = None
 ) -> TablePolicy:
     """The policy as a table. States that it leaves out, and the `ignored` (terminal) ones, get no action."""
+    if isinstance(policy, str | PathLike) and is_archive(policy):
+        saved = load(policy)
+        if not isinstance(found := getattr(saved, "policy", saved), Policy):
+            raise PolicyError(f"{policy} holds a saved {type(saved).__name__}, which has no policy.")
+        policy = found
     if isinstance(policy, str | PathLike) or is_table(policy):
         from mdpkit.model.policy_table import read_policy
 
@@ -29,6 +35,8 @@ def as_policy(
     table: Codes | Mixture
     if isinstance(policy, TablePolicy) and policy.states == states and policy.actions == actions:
         table = _without(policy.table, ignored)
+    elif isinstance(policy, TablePolicy):
+        table = _relabelled(policy, states, actions, ignored)
     elif isinstance(policy, Policy):
         table = _ask_policy(policy, states, actions, asked)
     elif isinstance(policy, Mapping):
@@ -57,10 +65,49 @@ def _without(table: Codes | Mixture, ignored: Flags | None) -> Codes | Mixture:
     return Mixture(offsets_of(kept)[table.start], table.action[kept], table.probability[kept])
 
 
-def _ask_policy(policy: Policy, states: Labels, actions: Labels, asked: NDArray[Any]) -> Codes | Mixture:
-    if isinstance(policy, TablePolicy):
-        asked = asked[[states[state] in policy.states for state in asked]]
+def _relabelled(
+    policy: TablePolicy, states: Labels, actions: Labels, ignored: Flags | None
+) -> Codes | Mixture:
+    """A policy made for another model, or read from a file. The states that only it knows are dropped."""
+    source, table = _places(states, policy.states), policy.table
+    if ignored is not None:
+        source[ignored] = -1
+    if isinstance(table, Mixture):
+        first = table.start[source]
+        entries, start = spread(first, np.where(source < 0, first, table.start[source + 1]))
+        taken = table.action[entries]
+    else:
+        taken = np.where(source < 0, np.int32(NO_ACTION), table[..., source])
+    action = np.append(_places(policy.actions, actions), np.int32(NO_ACTION))[taken]
+    for at in np.flatnonzero((action < 0) & (taken != NO_ACTION))[:1]:
+        state = np.searchsorted(start, at, "right") - 1 if isinstance(table, Mixture) else at % len(states)
+        raise _unknown_action(states[state], policy.actions[taken.flat[at]], actions)
+    if isinstance(table, Mixture):
+        return Mixture(start, action, table.probability[entries])
+    return np.ascontiguousarray(action)
 
+
+def _places(labels: Labels, among: Labels) -> Codes:
+    """Where each label stands among the others, by value or else by text; or -1."""
+    if labels == among:
+        return np.arange(len(labels), dtype=np.int32)
+    places = np.fromiter(map(among.find, labels), np.int32, len(labels))
+    if (places < 0).any() and len(among):
+        from mdpkit.model.table_labels import match_labels
+
+        by_text = match_labels(labels, among)
+        return np.where((places < 0) & ~np.isin(by_text, places), by_text, places)
+    return places
+
+
+def _unknown_action(state: Any, action: Any, actions: Labels) -> PolicyError:
+    return PolicyError(
+        f"In state {state!r} the policy takes an unknown action {native(action)!r}."
+        f"{actions.hint(action)} Give a label, or a mapping from labels to probabilities."
+    )
+
+
+def _ask_policy(policy: Policy, states: Labels, actions: Labels, asked: NDArray[Any]) -> Codes | Mixture:
     def at(step: int | None) -> Codes | Mixture:
         return _ask(lambda state: policy.probabilities(state, step=step) or None, states, actions, asked)
 
@@ -79,10 +126,7 @@ def _ask(
         for action, chance in answer.items() if isinstance(answer, Mapping) else ((answer, 1.0),):
             position = actions.find(action)
             if position < 0 and chance != 0:
-                raise PolicyError(
-                    f"In state {labels[state]!r} the policy takes an unknown action {native(action)!r}."
-                    f"{actions.hint(action)} Give a label, or a mapping from labels to probabilities."
-                )
+                raise _unknown_action(labels[state], action, actions)
             entry_state.append(state)
             entry_action.append(position)
             chances.append(chance)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mdpkit._jit import Codes, Floats, Ints, offsets_of
 from mdpkit.errors import PolicyError
 from mdpkit.files.archive import Saveable
+from mdpkit.files.header import ColumnMap
 from mdpkit.files.paths import FilePath
 from mdpkit.files.storable import require, stored_array, stored_offsets
 from mdpkit.files.write_table import write_table
@@ -25,6 +26,23 @@ class Policy(ABC):
 
     stochastic: bool = False
     horizon: int | None = None  # the number of steps, if the choice depends on the step
+
+    @staticmethod
+    def from_table(
+        table: Any,
+        *,
+        columns: ColumnMap | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+    ) -> "TablePolicy":
+        """A policy from a file or frame with the columns state, action, and optionally probability or step.
+
+        The keywords are those of `MDP.from_table`. Without them, the path itself serves as a policy.
+        """
+        from mdpkit.model.policy_table import read_policy
+
+        return read_policy(table, columns=columns, sheet=sheet, encoding=encoding, decimal=decimal)
 
     @abstractmethod
     def probabilities(self, state: Any, *, step: int | None = None) -> dict[Any, float]:
