@@ -48,7 +48,7 @@ def test_a_random_policy_and_a_tuple_start(folder):
         "start_value"
     ] == pytest.approx(-20)
     assert run("evaluate", *options, "--policy", "mix.csv").json["start_value"] == pytest.approx(-20)
-    assert "('pair', 8, 17, True, 0):" in run("solve", "blackjack", "--start", "pair,8,17,true,0").out
+    assert "(pair, 8, 17, True, 0):" in run("solve", "blackjack", "--start", "pair,8,17,true,0").out
 
 
 def test_the_users_own_headings_sheet_and_weights(folder):
@@ -155,7 +155,7 @@ def test_models_and_policies_from_a_python_file(folder):
 def test_a_report_and_a_plot_show_the_chosen_components(folder):
     view = ["--plot-rows", "units_aged_0", "--plot-where", "units_aged_1=2"]
     assert run("solve", "perishable", "--plot", "map.svg", "--report", "page.html", *view).status == 0
-    assert "units_aged_1 = 2" in (folder / "map.svg").read_text(encoding="utf-8")
+    assert "units aged 1 = 2" in (folder / "map.svg").read_text(encoding="utf-8")
     assert "<h1>Best policy: perishable</h1>" in (folder / "page.html").read_text(encoding="utf-8")
 
 

@@ -7,6 +7,7 @@ when they run, so that help is instant.
 
 import dataclasses
 import functools
+import gc
 import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
@@ -18,11 +19,13 @@ import typer
 from mdpkit import __version__
 from mdpkit.cli._failures import explaining_failures
 
-_FIRST = ("solve", "evaluate", "learn", "estimate")
+_FIRST = ("solve", "evaluate", "explain", "audit", "sweep", "simulate", "learn", "estimate")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit."""
+    if arguments is None:
+        gc.set_threshold(100_000)  # imports make many objects and little garbage
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_mdpkit)
     names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]

@@ -20,6 +20,13 @@ def _option(help: str, metavar: str) -> Any:
 
 Discount = Annotated[float | None, _option("What a reward one step later is worth, from 0 to 1.", "NUMBER")]
 Horizon = Annotated[int | None, _option("Count only this many steps.", "STEPS")]
+Average = Annotated[
+    bool, typer.Option("--average", help="The long-run average per step.", rich_help_panel="Objective")
+]
+FinalValues = Annotated[
+    str | None,
+    _option("What states are worth at the horizon: a table of state and value, or a saved result.", "FILE"),
+]
 Tolerance = Annotated[
     float | None,
     typer.Option(
@@ -34,17 +41,10 @@ Tolerance = Annotated[
 class ObjectiveOptions:
     discount: Discount = None
     horizon: Horizon = None
-    average: Annotated[
-        bool, typer.Option("--average", help="The long-run average per step.", rich_help_panel="Objective")
-    ] = False
-    final_values: Annotated[
-        str | None,
-        _option(
-            "What states are worth at the horizon: a table of state and value, or a saved result.", "FILE"
-        ),
-    ] = None
+    average: Average = False
+    final_values: FinalValues = None
 
-    def pose(self, source: ModelSource) -> tuple["MDP", dict[str, Any]]:
+    def pose(self, source: ModelSource, required: bool = True) -> tuple["MDP", dict[str, Any]]:
         """The model, and the keywords that give a verb this objective."""
         from mdpkit.model.from_gymnasium import time_limit
         from mdpkit.model.objective import choose_objective
@@ -61,18 +61,19 @@ class ObjectiveOptions:
             if objective.horizon and final_values is None:
                 final_values = opened.step_values[-1]
         objective = objective or mdp.objective
-        if objective is None:
+        if objective is None and required:
             matching = f" --horizon {limit} matches the environment's time limit." if limit else ""
             raise ArgumentError(
                 f"{source.model} needs an objective: --discount NUMBER (1 for a plain total), "
                 f"--horizon STEPS or --average.{matching}"
             )
-        if limit and objective.horizon != limit:
+        if limit and (objective and objective.horizon) != limit:
             note(
                 f"{source.model} cuts episodes off after {limit:,} steps. That time limit is no part of its "
                 f"model, so this answer ignores it. To match it, add --horizon {limit}."
             )
-        return mdp, asdict(objective) | ({} if final_values is None else {"final_values": final_values})
+        keywords = {} if objective is None else asdict(objective)
+        return mdp, keywords | ({} if final_values is None else {"final_values": final_values})
 
 
 def load_result(text: str) -> "Result":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mdpkit import progress
 from mdpkit.cli._settings import parse_value, split_pairs
 from mdpkit.cli._sources import file_named
 from mdpkit.cli._terminal import note, show_summary, working
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 def _file_option(help: str, *names: str) -> Any:
     return typer.Option(*names, metavar="FILE", help=help, rich_help_panel="Output")
+
+
+KIND_OPTION = typer.Option(help="Which picture --plot draws.", rich_help_panel="Output")
 
 
 @dataclass(frozen=True)
@@ -72,34 +76,53 @@ class TableOutputs:
 
 
 @dataclass(frozen=True)
-class Outputs(TableOutputs):
-    """For a command whose answer is a result that `report` can present."""
+class SavedOutputs(TableOutputs):
+    """For a command whose answer can also be saved."""
 
-    save: Annotated[str | None, _file_option("Save the result, for later runs: .mdpkit.")] = None
-    report: Annotated[str | None, _file_option("Write a self-contained page: .html.")] = None
-    plot: Annotated[str | None, _file_option("Draw the main picture: .png, .svg or .pdf.")] = None
+    save: Annotated[str | None, _file_option("Save it whole, for later runs: .mdpkit.")] = None
 
     def _files(self) -> dict[str, tuple[str | None, tuple[str, ...]]]:
         from mdpkit.files.archive import SUFFIX
 
+        return super()._files() | {"--save": (self.save, (SUFFIX,))}
+
+    def write(self, answer: Any) -> None:
+        if self.save:  # first, because it is what keeps long work
+            progress.report("Saving {}", self.save)
+            answer.save(self.save)
+        if self.output:
+            progress.report("Writing {}", self.output)
+            self.write_frame(answer.to_frame())
+
+
+@dataclass(frozen=True)
+class Outputs(SavedOutputs):
+    """For a command whose answer is a result that `report` can present."""
+
+    report: Annotated[str | None, _file_option("Write a self-contained page: .html.")] = None
+    plot: Annotated[str | None, _file_option("Draw a picture: .png, .svg or .pdf.")] = None
+
+    def check(self, *inputs: str | None, plot_kind: str | None = None) -> None:
+        if plot_kind and not self.plot:
+            raise ArgumentError("--plot-kind needs --plot.")
+        super().check(*inputs)
+
+    def _files(self) -> dict[str, tuple[str | None, tuple[str, ...]]]:
         return super()._files() | {
-            "--save": (self.save, (SUFFIX,)),
             "--report": (self.report, (".html", ".htm")),
             "--plot": (self.plot, (".png", ".svg", ".pdf")),
         }
 
-    def deliver(self, result: Any, subject: str, **picture: Any) -> None:
+    def deliver(self, result: Any, subject: str, plot_kind: str | None = None, **picture: Any) -> None:
         """Write the files, and print the answer. `subject` names the model. `picture` is for plots."""
         with working():
+            self.write(result)
             summary = presenter(result).summarise(result)
-            if self.save:  # first, because it is what keeps long work
-                result.save(self.save)
-            if self.output:
-                self.write_frame(result.to_frame())
             if self.plot:
                 from mdpkit.report.plots import write_plot
 
-                write_plot(result, self.plot, **picture)
+                progress.report("Drawing {}", self.plot)
+                write_plot(result, self.plot, **picture, **({"kind": plot_kind} if plot_kind else {}))
             if self.report:
                 from mdpkit.report.page import write_report
 
@@ -126,7 +149,7 @@ class PictureOptions:
         list[str] | None, _picture_option("The value of another part. Repeatable.", "PART=VALUE")
     ] = None
 
-    def view(self, mdp: "MDP", outputs: Outputs) -> dict[str, Any]:
+    def view(self, mdp: "MDP | None", outputs: Outputs) -> dict[str, Any]:
         """The options of a plot or a report, checked against the model before long work."""
         where = {part: parse_value(text) for part, text in split_pairs(self.plot_where, "--plot-where")}
         given = {
@@ -136,11 +159,11 @@ class PictureOptions:
             "where": where,
         }
         view: dict[str, Any] = {name: value for name, value in given.items() if value}
-        if view:
+        if view and not (outputs.plot or outputs.report):
+            raise ArgumentError(f"--plot-{min(view)} needs --plot or --report.")
+        if view and mdp is not None:
             from mdpkit.report.layout import lay_out
 
-            if not (outputs.plot or outputs.report):
-                raise ArgumentError(f"--plot-{min(view)} needs --plot or --report.")
             lay_out(mdp.states, mdp, view)  # type: ignore[arg-type]
         return view
 

@@ -13,6 +13,11 @@ from mdpkit.errors import ArgumentError, Error
 if TYPE_CHECKING:
     from mdpkit.model.mdp import MDP
 
+POLICY_FORMS = (
+    "A table of state and action (and probability or step), a saved policy or result, file.py:name, "
+    "or the word random."
+)
+
 
 def _option(help: str, metavar: str) -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading the policy's table")
@@ -20,14 +25,7 @@ def _option(help: str, metavar: str) -> Any:
 
 @dataclass(frozen=True)
 class PolicySource:
-    policy: Annotated[
-        str,
-        typer.Option(
-            metavar="FILE",
-            help="A table of state and action (and probability or step), a saved policy or result, "
-            "file.py:name, or the word random.",
-        ),
-    ]
+    policy: Annotated[str, typer.Option(metavar="FILE", help=POLICY_FORMS)]
     policy_column: Annotated[list[str] | None, _option("As --column.", "OURS=YOURS")] = None
     policy_sheet: Annotated[str | None, _option("As --sheet.", "NAME")] = None
     policy_encoding: Annotated[str | None, _option("As --encoding.", "NAME")] = None

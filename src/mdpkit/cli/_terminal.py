@@ -1,5 +1,6 @@
 """Writes to the terminal. Users' text never acts as markup or as an escape sequence."""
 
+import gc
 import sys
 import time
 from collections.abc import Iterator
@@ -51,7 +52,9 @@ def show_table(table: Table) -> None:
         )
     for row in table.rows:
         grid.add_row(*map(printable, row))
-    _console().print(grid)
+    with (console := _console()).capture() as drawn:
+        console.print(grid)
+    console.file.write("".join(f"{line.rstrip(' ')}\n" for line in drawn.get().splitlines()))
     if table.caption:
         say(table.caption, "dim")
 
@@ -107,9 +110,9 @@ def _with_share(text: str, done: float | None) -> str:
 
 @contextmanager
 def _compile_notice() -> Iterator[None]:
-    from numba.core import event
+    event = _load_numba()
 
-    class Notice(event.Listener):  # type: ignore[misc]
+    class Notice(event.Listener):  # type: ignore[misc, name-defined]
         def on_start(self, _: Any) -> None:
             _say_compiling()
 
@@ -118,6 +121,14 @@ def _compile_notice() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Notice()):
         yield
+
+
+@cache
+def _load_numba() -> Any:
+    from numba.core import event
+
+    gc.freeze()  # or else collecting the libraries' objects at exit takes a fifth of a short run
+    return event
 
 
 @cache

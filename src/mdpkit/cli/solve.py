@@ -6,12 +6,13 @@ import typer
 
 import mdpkit
 from mdpkit.cli._objectives import ObjectiveOptions, Tolerance, load_result
-from mdpkit.cli._outputs import Outputs, PictureOptions
+from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
 from mdpkit.cli._settings import MethodOptions, method_classes
 from mdpkit.cli._sources import ModelSource
 from mdpkit.cli._terminal import working
+from mdpkit.report.kinds import PlannedKind
 
-METHODS = method_classes("mdpkit.planning.methods")
+METHODS = method_classes("mdpkit.planning.methods", "mdpkit.planning.gradients.methods")
 
 
 def solve(
@@ -20,6 +21,7 @@ def solve(
     methods: MethodOptions,
     outputs: Outputs,
     picture: PictureOptions,
+    plot_kind: Annotated[PlannedKind | None, KIND_OPTION] = None,
     tol: Tolerance = None,
     iterations: Annotated[
         int | None,
@@ -36,7 +38,7 @@ def solve(
 ) -> None:
     """Find the best policy, with a proven bound on the error."""
     with working():
-        outputs.check(source.model, objective.final_values, warm_start)
+        outputs.check(source.model, objective.final_values, warm_start, plot_kind=plot_kind)
         method = methods.choose(METHODS)
         mdp, keywords = objective.pose(source)
         view = picture.view(mdp, outputs)
@@ -44,7 +46,7 @@ def solve(
             keywords["max_iterations"] = max_iterations
         earlier = None if warm_start is None else load_result(warm_start)
         solution = mdpkit.solve(mdp, method, tol=tol, iterations=iterations, warm_start=earlier, **keywords)
-    outputs.deliver(solution, source.model, **view)
+    outputs.deliver(solution, source.model, plot_kind, **view)
 
 
 solve.__doc__ = f"{solve.__doc__}\n\nThe methods are {', '.join(METHODS)}."

@@ -1,6 +1,7 @@
 """Charts over states that lie along one axis, and of convergence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,43 +9,57 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mdpkit._jit import Codes, Floats
+from mdpkit._jit import Codes, Flags, Floats
 from mdpkit.model.labels import Labels
 from mdpkit.report.layout import thinned
 from mdpkit.report.palette import ActionPalette
-from mdpkit.report.style import ACCENT, MUTED, WIDTH, literal, name_ticks, plain_numbers
-from mdpkit.report.text import counted, label, numbers
+from mdpkit.report.style import ACCENT, CATEGORIES, INK, MUTED, WIDTH, literal, name_ticks, plain_numbers
+from mdpkit.report.text import counted, label, number, numbers
 
 MOST_BARS = 30
 _BINS = 600
+_HISTOGRAM_BINS = 50
 
 
 def value_bars(
-    figure: Figure, states: Labels, values: Floats, name: str, actions: Labels, chosen: Codes
+    figure: Figure, states: Labels, values: Floats, name: str, actions: Labels, chosen: Codes, missing: str
 ) -> None:
     """A bar for each state's value, in the colour of its action."""
-    figure.set_size_inches(WIDTH, 1.4 + 0.3 * len(states))
-    axes, palette = figure.subplots(), ActionPalette(actions, chosen)
-    bars = axes.barh(
-        range(len(states)), np.where(np.isfinite(values), values, 0), 0.72, color=palette.colours[chosen]
-    )
+    notes = [label(actions[action], 24) if action >= 0 else "" for action in chosen]
+    bars(figure, states, values, name, notes, ActionPalette(actions, chosen).colours[chosen], missing)
+    figure.axes[0].set_ylabel("state")
+
+
+def bars(
+    figure: Figure,
+    names: Sequence[Any],
+    values: Floats,
+    name: str,
+    notes: Sequence[str],
+    colours: Any = CATEGORIES[0],
+    missing: str = "unknown",
+) -> None:
+    """A horizontal bar for each value, which is written beside it with its note."""
+    figure.set_size_inches(WIDTH, 1.4 + 0.3 * len(names))
+    axes = figure.subplots()
+    drawn = axes.barh(range(len(names)), np.where(np.isfinite(values), values, 0), 0.72, color=colours)
+    spelled = [text.replace("unknown", missing).replace("-", "−", 1) for text in numbers(values, digits=4)]
     texts = [
-        literal(f"{value}  ({label(actions[action], 24)})" if action >= 0 else value, 60)
-        for value, action in zip(numbers(values, digits=4), chosen, strict=True)
+        literal(f"{text}  ({note})" if note else text, 70) for text, note in zip(spelled, notes, strict=True)
     ]
-    axes.bar_label(bars, texts, padding=4, size=9)
-    name_ticks(axes.yaxis, states, MOST_BARS)
+    axes.bar_label(drawn, texts, padding=4, size=9)
+    name_ticks(axes.yaxis, names, MOST_BARS)
     axes.margins(x=0.1 + 0.017 * max(map(len, texts)))
-    axes.set(xlabel=name, ylim=(len(states) - 0.4, -0.6))
+    axes.set(xlabel=name, ylim=(len(names) - 0.4, -0.6))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(plain_numbers())
     axes.tick_params(axis="y", length=0)
 
 
-def value_curve(figure: Figure, states: Labels, values: Floats, name: str) -> None:
+def value_curve(figure: Figure, states: Labels, values: Floats, name: str, ends: Flags, missing: str) -> None:
     """Values in the order of the states. Past a few hundred states: the mean and range of each stretch."""
     axes, starts = _along_states(figure, states)
-    finite = np.isfinite(values)
+    finite = np.isfinite(values) & ~ends
     counts = np.add.reduceat(finite, starts, dtype=np.int64)
     mean = np.add.reduceat(np.where(finite, values, 0), starts) / np.where(counts, counts, np.nan)
     if len(starts) < len(states):
@@ -55,10 +70,9 @@ def value_curve(figure: Figure, states: Labels, values: Floats, name: str) -> No
     axes.plot(starts, mean, color=ACCENT, marker="." if len(states) <= 120 else "", label="mean")
     if len(starts) < len(states):
         figure.legend(loc="outside lower center", ncols=2)
-    if not finite.all():
-        axes.set_title(
-            f"{counted(int((~finite).sum()), 'state')} of infinite or unknown value not shown", color=MUTED
-        )
+    hidden = {"infinite": np.count_nonzero(np.isinf(values)), missing: np.count_nonzero(np.isnan(values))}
+    if parts := [f"{counted(int(count), 'state')} ({reason})" for reason, count in hidden.items() if count]:
+        axes.set_title(f"Not shown: {', '.join(parts)}", color=MUTED, size=9)
     axes.set_ylabel(name)
     axes.yaxis.set_major_formatter(plain_numbers())
 
@@ -97,7 +111,9 @@ def _along_states(figure: Figure, states: Labels) -> tuple[Axes, np.ndarray]:
     return axes, np.array(thinned(len(states), _BINS))
 
 
-def convergence_curve(figure: Figure, history: Sequence[tuple[int, float]]) -> None:
+def convergence_curve(
+    figure: Figure, history: Sequence[tuple[int, float]], name: str = "estimated error"
+) -> None:
     """The estimated error at each iteration that has one, on a logarithmic scale."""
     figure.set_size_inches(WIDTH, 2.8)
     axes, points = figure.subplots(), [point for point in history if 0 < point[1] < np.inf]
@@ -108,7 +124,36 @@ def convergence_curve(figure: Figure, history: Sequence[tuple[int, float]]) -> N
         )
         axes.yaxis.set_major_formatter("{x:.2g}")
     else:
-        axes.set_title("No error was estimated on the way", color=MUTED)
+        axes.set_title(f"No iteration has a positive {name}", color=MUTED)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel="iteration", ylabel="estimated error")
+    axes.set(xlabel="iteration", ylabel=name)
     axes.grid()
+
+
+def histogram(figure: Figure, values: Floats, name: str, counting: str, marks: Mapping[str, float]) -> None:
+    """The share of the values in each stretch, or at each value if they are few, with a line at each mark."""
+    figure.set_size_inches(WIDTH, 3.4)
+    axes, (places, counts) = figure.subplots(), np.unique(values, return_counts=True)
+    span = float(places[-1] - places[0] or max(abs(places[0]), 1.0))
+    if len(places) <= _HISTOGRAM_BINS:
+        width = float(np.clip(np.diff(places).min(initial=span), span / 100, span / 8))
+    else:
+        width = span / _HISTOGRAM_BINS
+        if (places == places.round()).all():  # or else the bars would hold unequal numbers of integers
+            width = np.ceil(width)
+        stretch = np.minimum((places - places[0]) // width, _HISTOGRAM_BINS).astype(np.int64)
+        counts = np.bincount(stretch, counts).astype(np.int64)
+        places = places[0] + width * (np.arange(len(counts)) + 0.5)
+    axes.bar(places, counts / len(values), 0.9 * width, color=CATEGORIES[0])
+    for text, place in marks.items():
+        colour, dashes = (INK, "-") if text == "mean" else (MUTED, ":")
+        caption = f"{text}: {number(place, digits=4).replace('-', '−')}"
+        axes.axvline(place, color=colour, linestyle=dashes, linewidth=1.2, label=caption)
+    figure.legend(loc="outside lower center", ncols=len(marks))
+    axes.update_datalim([(places[0] - span / 8, 0), (places[-1] + span / 8, 0)] * (len(places) == 1))
+    axes.set(xlabel=name, ylabel=f"share of {counting}")
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(plain_numbers())
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.grid(axis="y")

@@ -4,10 +4,14 @@ import numpy as np
 
 from mdpkit._jit import Codes
 from mdpkit.model.dynamics import NO_ACTION
+from mdpkit.model.labels import Labels
 from mdpkit.model.policy import Mixture, TablePolicy
-from mdpkit.report.text import label
+from mdpkit.report.phrases import in_prose, listing, quoted
+from mdpkit.report.tables import largest
+from mdpkit.report.text import counted, label
 
-_MOST_IN_A_MIX = 4
+_MOST_IN_A_RULE = 10  # states, or stretches of them
+_MOST_ACTIONS_COUNTED = 4
 
 
 def likeliest_actions(policy: TablePolicy, step: int = 0) -> Codes:
@@ -24,16 +28,56 @@ def likeliest_actions(policy: TablePolicy, step: int = 0) -> Codes:
     return chosen
 
 
-def describe_choice(policy: TablePolicy, state: int) -> str:
-    """The action in the state at this position, at step 0; a mix with its shares; or nothing."""
+def describe_choice(policy: TablePolicy, state: int, step: int = 0, most: int = 4) -> str:
+    """The action in the state at this position; a mix with its shares; or nothing."""
     table = policy.table
     if not isinstance(table, Mixture):
-        action = table[state] if table.ndim == 1 else table[0, state]
+        action = table[state] if table.ndim == 1 else table[step, state]
         return "" if action == NO_ACTION else label(policy.actions[action])
     entries = sorted(range(*table.start[state : state + 2]), key=lambda entry: -table.probability[entry])
+    if len(entries) > 2 and np.ptp(table.probability[entries]) < 1e-9:
+        return f"any of {len(entries):,}"
     parts = [
         label(policy.actions[table.action[entry]])
         + (f" {table.probability[entry]:.0%}" if len(entries) > 1 else "")
-        for entry in entries[:_MOST_IN_A_MIX]
+        for entry in entries[:most]
+        if entry == entries[0] or table.probability[entry] >= 0.005
     ]
-    return ", ".join(parts) + (", …" if len(entries) > _MOST_IN_A_MIX else "")
+    return ", ".join(parts) + (", …" if table.probability[entries[len(parts) :]].sum() >= 0.005 else "")
+
+
+def policy_in_words(policy: TablePolicy, step: int = 0) -> str:
+    """The whole rule if a sentence can hold it, or else how often it takes which action."""
+    chosen = likeliest_actions(policy, step)
+    opening = f"At step {step:,}, the" if policy.horizon else "The"
+    verb = "most often takes" if policy.stochastic else "takes"
+    if rule := _rule(policy.states, chosen):
+        parts = [f"{quoted(policy.actions[action])} in {where}" for action, where in rule.items()]
+        return f"{opening} policy {verb} {'; '.join(parts)}."
+    counts = np.bincount(chosen[chosen >= 0], minlength=1)
+    common = largest(counts, _MOST_ACTIONS_COUNTED)
+    parts = [f"{quoted(policy.actions[action])} in {counts[action]:,}" for action in common]
+    if rest := counts.sum() - counts[common].sum():
+        parts.append(f"another action in {rest:,}")
+    actions = listing(parts) or "no action in any"
+    return f"{opening} policy {verb} {actions} of the {counted(len(chosen), 'state')}."
+
+
+def _rule(states: Labels, chosen: Codes) -> dict[int, str] | None:
+    """The states of each action, with runs of whole numbers joined; None if that is long."""
+    counts = np.bincount(chosen[chosen >= 0], minlength=1)
+    if np.count_nonzero(counts) == 1:
+        return {int(counts.argmax()): "every state"}
+    breaks = chosen[1:] != chosen[:-1]
+    if type(states[0]) is not int or (numbers := states.integers()) is None:
+        breaks[:] = True
+    else:
+        breaks |= np.diff(numbers) != 1
+    firsts = np.flatnonzero(np.append(True, breaks))
+    if np.count_nonzero(chosen[firsts] >= 0) > _MOST_IN_A_RULE:
+        return None
+    runs: dict[int, list[str]] = {}
+    for first, last in np.column_stack([firsts, np.append(firsts[1:], len(chosen)) - 1])[chosen[firsts] >= 0]:
+        ends = [in_prose(states[at]) for at in sorted({first, last})]
+        runs.setdefault(int(chosen[first]), []).append(" to ".join(ends))
+    return {action: f"state{'s' * int(counts[action] > 1)} {listing(runs[action])}" for action in runs}

@@ -1,12 +1,14 @@
 """What there is to say about a result, apart from where it is shown."""
 
+import inspect
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args, get_origin
 
 from mdpkit.errors import ArgumentError
+from mdpkit.report.text import method_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +51,7 @@ class Summary:
 
 
 class Presenter(Protocol):
-    """The module that presents one class of result. It is named after it: `runs.py` for `Run`."""
+    """The module that presents one class of result. `discount_sweeps.py` is for `DiscountSweep`."""
 
     def summarise(self, result: Any) -> Summary: ...
 
@@ -62,7 +64,20 @@ class Presenter(Protocol):
 
 def presenter(result: Any) -> Presenter:
     for kind in type(result).__mro__:
-        name = f"mdpkit.report.{kind.__name__.lower()}s"
+        name = f"mdpkit.report.{method_name(kind.__name__).replace('-', '_')}s"
         if kind.__module__.startswith("mdpkit.") and find_spec(name):
             return import_module(name)
     raise ArgumentError(f"A {type(result).__name__} is not a result that can be shown.")
+
+
+def check_options(function: Callable[..., Any], options: dict[str, Any], purpose: str) -> None:
+    """Refuse an option that a presenter's function does not take, or a value that its Literal lacks."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    for name, value in options.items():
+        if name not in parameters and not takes_any:
+            raise ArgumentError(f"This result's {purpose} has no option {name!r}.")
+        annotation = parameters[name].annotation if name in parameters else None
+        if get_origin(annotation) is Literal and value not in get_args(annotation):
+            choices = " or ".join(map(repr, get_args(annotation)))
+            raise ArgumentError(f"{name} is {value!r}; it must be {choices}.")

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from mdpkit._jit import Codes, Ints, spread
+from mdpkit._jit import Codes, Ints
 from mdpkit.errors import ArgumentError
 from mdpkit.model.labels import ArrayLabels, GridLabels, Labels, RangeLabels, encode
 from mdpkit.model.mdp import MDP
+from mdpkit.report.grid_worlds import compass, exit_prizes
+from mdpkit.report.tables import component_names
 
 MOST_PANELS = 6
 MOST_CELLS_ACROSS = 500  # past this, evenly spaced rows and columns stand for the rest
-_COMPASSES = (("up", "right", "down", "left"), ("north", "east", "south", "west"), ("n", "e", "s", "w"))
 
 
 class View(TypedDict, total=False):
@@ -41,12 +42,16 @@ class Layout:
     column_name: str
     remarks: list[str]  # what is held fixed or left out
     arrows: Ints | None = None  # [actions, 2] each action's direction, down and right, in a grid world
+    prizes: dict[int, str] = field(default_factory=dict)  # what its exits pay, if they differ
 
 
 class _Component(NamedTuple):
     name: str
     values: Labels
     codes: Codes  # [states]
+
+    def at(self, value: Any) -> str:
+        return f"{self.name.replace('_', ' ')} = {value}"
 
 
 def thinned(count: int, most: int = MOST_CELLS_ACROSS) -> range:
@@ -67,17 +72,17 @@ def lay_out(states: Labels, mdp: MDP | None, view: View) -> Layout | None:
     typical = _typical_state(parts, mdp, wanted)
     fixed = [part for at, part in enumerate(parts) if at not in (row, column, panel) or at in wanted]
     shown = _matching(len(states), [(part, part.codes[typical]) for part in fixed])
-    remarks = [f"{part.name} = {part.values[part.codes[typical]]}" for part in fixed]
+    remarks = [part.at(part.values[part.codes[typical]]) for part in fixed]
 
-    arrows, signs = None, (1, 1)
-    if mdp is not None and (compass := _compass(mdp, parts[row], parts[column])):
-        arrows, swapped, signs = compass
+    arrows, signs, prizes = None, (1, 1), {}
+    if mdp is not None and (found := compass(mdp, parts[row].codes, parts[column].codes)):
+        (arrows, swapped, signs), prizes = found, exit_prizes(mdp)
         row, column = (column, row) if swapped else (row, column)
     groups = [("", shown)] if panel is None else _split(parts[panel], shown)
     panels = [_panel(title, members, parts[row], parts[column], signs) for title, members in groups]
-    layout = Layout(panels, parts[row].name, parts[column].name, remarks, arrows)
+    layout = Layout(panels, parts[row].name, parts[column].name, remarks, arrows, prizes)
     complete = sum(np.count_nonzero(panel.cells >= 0) for panel in panels) == len(shown)
-    return layout if complete else replace(layout, remarks=[*remarks, "evenly spaced states shown"])
+    return layout if complete else replace(layout, remarks=[*remarks, "evenly spaced states"])
 
 
 def _components(states: Labels) -> list[_Component] | None:
@@ -92,7 +97,7 @@ def _components(states: Labels) -> list[_Component] | None:
         return None
     if len(columns) < 2:
         return None
-    names = states.component_names or getattr(states[0], "_fields", None)
+    names = component_names(states)
     return [_component(names[at] if names else f"state[{at}]", column) for at, column in enumerate(columns)]
 
 
@@ -110,7 +115,7 @@ def _component(name: str, column: Any) -> _Component:
 
 def _find(parts: list[_Component], key: Any) -> int:
     for at, part in enumerate(parts):
-        if str(key) in (part.name, str(at)):
+        if str(key).replace(" ", "_") in (part.name.replace(" ", "_"), str(at)):
             return at
     names = ", ".join(part.name for part in parts)
     raise ArgumentError(f"The states have no component {key!r}. Give one of {names}, or a position from 0.")
@@ -161,7 +166,7 @@ def _typical_state(parts: list[_Component], mdp: MDP | None, wanted: dict[int, A
 
 def _split(part: _Component, shown: Ints) -> list[tuple[str, Ints]]:
     groups = [
-        (value if isinstance(value, str) else f"{part.name} = {value}", shown[part.codes[shown] == code])
+        (value if isinstance(value, str) else part.at(value), shown[part.codes[shown] == code])
         for code, value in enumerate(part.values)
     ]
     return [(title, members) for title, members in groups if len(members)]
@@ -180,26 +185,3 @@ def _panel(title: str, members: Ints, row: _Component, column: _Component, signs
     cells = np.full((len(rows) + 1, len(columns) + 1), -1)  # what is left out lands in the spare last ones
     cells[down, across] = members
     return Panel(title, rows, columns, cells[:-1, :-1])
-
-
-def _compass(mdp: MDP, row: _Component, column: _Component) -> tuple[Ints, bool, tuple[int, int]] | None:
-    """Where actions are directions: their arrows, and the swap and signs that put "up" on top."""
-    names = [str(action).lower() for action in mdp.actions[:12]]
-    words = next((words for words in _COMPASSES if set(words) <= set(names)), None)
-    if words is None or len(mdp.actions) > len(names):
-        return None
-    arrows = np.zeros((len(names), 2), np.int64)
-    arrows[[names.index(word) for word in words]] = (-1, 0), (0, 1), (1, 0), (0, -1)
-
-    dynamics = mdp.dynamics
-    states = np.array(thinned(len(mdp.states), 2000))
-    pairs, pair_offsets = spread(dynamics.first_pair[states], dynamics.first_pair[states + 1])
-    rows = dynamics.row[pairs]
-    entries, offsets = spread(dynamics.row_start[rows], dynamics.row_start[rows + 1])
-    source = states.repeat(np.diff(pair_offsets)).repeat(np.diff(offsets))
-    moved = np.stack([part.codes[dynamics.successor[entries]] - part.codes[source] for part in (row, column)])
-    weight = dynamics.probability[entries] * (abs(moved).sum(axis=0) == 1)
-    agreement = (moved * weight) @ arrows[mdp.pair_action[pairs].repeat(np.diff(offsets))]
-    swapped = bool(abs(agreement[::-1]).trace() > abs(agreement).trace())
-    down, right = np.sign((agreement[::-1] if swapped else agreement).diagonal()).astype(int).tolist()
-    return (arrows, swapped, (down, right)) if down and right else None

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from mdpkit._jit import Codes, Floats, Ints
 from mdpkit.model.labels import Labels
 from mdpkit.report.layout import Layout, Panel, thinned
-from mdpkit.report.palette import INFINITE, ActionPalette, value_scale
+from mdpkit.report.palette import INFINITE, MISSING, ActionPalette, value_scale
 from mdpkit.report.style import INK, WIDTH, add_legend, literal, name_ticks
 from mdpkit.report.text import numbers
 
@@ -34,7 +34,13 @@ def policy_map(figure: Figure, layout: Layout, actions: Labels, chosen: Codes) -
 
 
 def value_map(
-    figure: Figure, layout: Layout, values: Floats, name: str, chosen: Codes, arrows: Ints | None = None
+    figure: Figure,
+    layout: Layout,
+    values: Floats,
+    name: str,
+    chosen: Codes,
+    missing: str,
+    arrows: Ints | None = None,
 ) -> None:
     """Each cell shaded by its value. A grid world's `arrows` take the place of the numbers."""
     shown = _shown(layout)
@@ -45,7 +51,7 @@ def value_map(
     if arrows is None and grid.fits(2):
         spelled = numbers(values[shown], digits=2 if abs(values[shown]).max(initial=0) < 10 else 3)
         texts = {
-            state: text.replace("infinite", "∞").replace("-", "−")
+            state: text.replace("infinite", "∞").replace("unknown", "").replace("-", "−")
             for state, text in zip(shown, spelled, strict=True)
         }
     for axes, panel in zip(grid.axes, layout.panels, strict=True):
@@ -57,12 +63,16 @@ def value_map(
             _point(axes, panel, arrows, chosen)
         elif texts and grid.fits(max(map(len, texts.values()))):
             _write(axes, panel, colours, lambda state: texts.get(state, ""))
+        if layout.prizes and grid.fits(max(map(len, layout.prizes.values()))):
+            _write(axes, panel, colours, lambda state: layout.prizes.get(state, ""))
     scale.add_key(figure, grid.axes)
-    special = [("end", _END)] * bool(any_ends) + [("infinite or unknown", INFINITE)] * (
-        not np.isfinite(values[shown]).all()
-    )
-    if special:
-        add_legend(figure, special)
+    special = [
+        ("end, with what reaching it brings" if layout.prizes else "end", _END, any_ends),
+        ("infinite", INFINITE, np.isinf(values[shown]).any()),
+        (missing, MISSING, np.isnan(values[shown]).any()),
+    ]
+    if entries := [(text, colour) for text, colour, present in special if present]:
+        add_legend(figure, entries)
 
 
 def _shown(layout: Layout) -> Ints:
@@ -114,7 +124,8 @@ class _Grid:
 def _write(axes: Axes, panel: Panel, colours: Floats, text_of: Callable[[Any], str]) -> None:
     inks = np.where(colours[..., :3] @ [0.3, 0.59, 0.11] > 0.52, INK, "white")
     for row, column in np.argwhere(panel.cells >= 0):
-        text = literal(text_of(panel.cells[row, column]))
+        if not (text := literal(text_of(panel.cells[row, column]))):
+            continue
         axes.text(
             column,
             row,

@@ -5,9 +5,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from mdpkit import __version__, progress
-from mdpkit.errors import FileError
+from mdpkit.errors import ArgumentError, FileError
 from mdpkit.files.paths import FilePath, as_path, replacing
-from mdpkit.report.content import Picture, Table, presenter
+from mdpkit.report.content import Picture, Table, check_options, presenter
 from mdpkit.report.text import printable
 
 if TYPE_CHECKING:
@@ -18,9 +18,12 @@ def write_report(result: Any, path: FilePath, *, title: str | None = None, **opt
     """Write the page, whole or not at all. `title` names the model; the options choose what pictures show."""
     if as_path(path).suffix.lower() not in (".html", ".htm"):
         raise FileError(f"Cannot write a report to {path}. End the name in .html.")
+    if "kind" in options:
+        raise ArgumentError("A report chooses its own pictures: kind is for plot.")
+    present = presenter(result)
+    check_options(present.sections, options, "report")
     with replacing(path) as file:
         progress.report("Writing the report")
-        present = presenter(result)
         summary, sections = present.summarise(result), present.sections(result, **options)
         page = templates().get_template("page.html")
         file.write(

@@ -17,7 +17,7 @@ from mdpkit._jit import Floats
 from mdpkit.model.labels import Labels
 from mdpkit.report.style import BLANK, CATEGORIES, add_legend, literal, name_ticks, plain_numbers
 
-INFINITE = "#5b2a4a"
+INFINITE, MISSING = "#5b2a4a", "#c9ced4"
 
 
 class Scale(NamedTuple):
@@ -29,7 +29,7 @@ class Scale(NamedTuple):
 
     def colours(self, values: Floats) -> Floats:
         colours = np.asarray(self.shades.to_rgba(np.where(np.isfinite(values), values, 0)))
-        colours[~np.isfinite(values)] = to_rgba(INFINITE)
+        colours[np.isinf(values)], colours[np.isnan(values)] = to_rgba(INFINITE), to_rgba(MISSING)
         return colours
 
     def add_key(self, figure: Figure, axes: list[Axes], **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """Chooses the picture that suits a policy, or values, over these states."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
@@ -12,6 +13,8 @@ from mdpkit.report import charts, maps
 from mdpkit.report.choices import likeliest_actions
 from mdpkit.report.layout import Layout, Panel, View, lay_out, thinned
 from mdpkit.report.style import literal
+
+_UNKNOWN = "unknown"
 
 
 def draw_policy(
@@ -37,14 +40,14 @@ def draw_policy(
     elif policy.horizon:
         remarks.append(f"step {step or 0:,}")
     if layout is not None and layout.arrows is not None:
-        maps.value_map(figure, layout, values, value_name, chosen, layout.arrows)
+        maps.value_map(figure, layout, values, value_name, chosen, _UNKNOWN, layout.arrows)
     elif layout is not None:
         maps.policy_map(figure, layout, actions, chosen)
     elif len(states) <= charts.MOST_BARS:
-        charts.value_bars(figure, states, values, value_name, actions, chosen)
+        charts.value_bars(figure, states, values, value_name, actions, chosen, _UNKNOWN)
     else:
         charts.action_curve(figure, states, actions, chosen)
-    _head(figure, title, remarks, layout)
+    head(figure, title, remarks, layout)
 
 
 def draw_values(
@@ -54,20 +57,21 @@ def draw_values(
     *,
     title: str = "Values",
     value_name: str = "value",
+    missing: str = _UNKNOWN,
     mdp: MDP | None = None,
     step: int | None = None,
     **view: Unpack[View],
 ) -> None:
-    """A heat map over tuple states, bars, or a curve."""
+    """A heat map over tuple states, bars, or a curve. `missing` says what a NaN means."""
     states, chosen = policy.states, likeliest_actions(policy, step or 0)
     layout = lay_out(states, mdp, view)
     if layout is not None:
-        maps.value_map(figure, layout, values, value_name, chosen)
+        maps.value_map(figure, layout, values, value_name, chosen, missing)
     elif len(states) <= charts.MOST_BARS:
-        charts.value_bars(figure, states, values, value_name, policy.actions, chosen)
+        charts.value_bars(figure, states, values, value_name, policy.actions, chosen, missing)
     else:
-        charts.value_curve(figure, states, values, value_name)
-    _head(figure, title, [] if step is None else [f"step {step:,}"], layout)
+        charts.value_curve(figure, states, values, value_name, (chosen < 0) & (values == 0), missing)
+    head(figure, title, [] if step is None else [f"step {step:,}"], layout)
 
 
 def shows_both(policy: TablePolicy) -> bool:
@@ -80,12 +84,14 @@ def _over_steps(policy: TablePolicy) -> tuple[Layout, Codes]:
     states, steps = thinned(len(policy.states)), thinned(policy.horizon or 1)
     chosen = np.asarray(policy.table, np.int32)[:: steps.step, :: states.step].T
     panel = Panel("", policy.states[:: states.step], steps, np.arange(chosen.size).reshape(chosen.shape))
-    remarks = ["evenly spaced states and steps shown"] if max(states.step, steps.step) > 1 else []
+    remarks = ["evenly spaced states and steps"] if max(states.step, steps.step) > 1 else []
     return Layout([panel], "state", "step", remarks), chosen.ravel()
 
 
-def _head(figure: Figure, title: str, remarks: list[str], layout: Layout | None) -> None:
+def head(figure: Figure, title: str, remarks: Sequence[str] = (), layout: Layout | None = None) -> None:
+    """The title, with what the picture leaves out."""
     remarks = [*remarks, *(layout.remarks if layout else [])]
-    parts = [title, f"({literal(', '.join(remarks), 200)})" if remarks else ""]
-    if any(parts):
-        figure.suptitle(" ".join(filter(None, parts)), size=11 if title else 9.5, wrap=True)
+    text = ", ".join(remarks)
+    text = f"{title} ({text})" if title and text else title or (text and f"Shown: {text}")
+    if text:
+        figure.suptitle(literal(text, 240), size=11 if title else 9.5, wrap=True)

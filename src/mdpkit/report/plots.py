@@ -1,6 +1,5 @@
 """Makes figures: for `.plot()`, for a file, and for the page."""
 
-import inspect
 import io
 import warnings
 from collections.abc import Callable
@@ -10,9 +9,8 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from mdpkit.errors import ArgumentError
 from mdpkit.files.paths import FilePath, as_path, replacing
-from mdpkit.report.content import presenter
+from mdpkit.report.content import check_options, presenter
 from mdpkit.report.style import styled
 
 
@@ -62,8 +60,5 @@ def render(draw: Callable[[Figure], object], format: str) -> bytes:
 
 def _drawing(result: Any, options: dict[str, Any]) -> Callable[[Figure], None]:
     draw = presenter(result).draw
-    try:
-        inspect.signature(draw).bind(result, None, **options)
-    except TypeError as error:
-        raise ArgumentError(f"The plot {error}.") from None
+    check_options(draw, options, "plot")
     return partial(draw, result, **options)

@@ -58,7 +58,9 @@ def name_ticks(axis: Axis, labels: Sequence[Any], most: int) -> None:
     """Label positions 0, 1, 2… with at most `most` of the labels, evenly spaced."""
     step = math.ceil(len(labels) / most)
     step = next(unit * 10**power for power in range(12) for unit in (1, 2, 5) if unit * 10**power >= step)
-    places = range(0, len(labels), step)
+    # Where the labels count up, begin at a round one.
+    first = -labels[0] % step if type(labels[0]) is int and labels[-1] == labels[0] + len(labels) - 1 else 0
+    places = range(first if first < len(labels) else 0, len(labels), step)
     texts = [f"{labels[at]:,}" if type(labels[at]) is int else literal(labels[at]) for at in places]
     slanted = axis.axis_name == "x" and max(map(len, texts)) > 4 and sum(map(len, texts)) > 3 * most  # type: ignore[attr-defined]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}

@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 def label(value: Any, longest: int = 80) -> str:
     """A state or an action, on one short line."""
-    text = printable(str(value))
+    text = printable(f"({', '.join(map(str, value))})" if isinstance(value, tuple) else str(value))
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
 

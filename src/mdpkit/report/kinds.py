@@ -1,0 +1,8 @@
+"""The pictures that each class of result has: `plot(kind=…)`, and --plot-kind."""
+
+from typing import Literal
+
+PlannedKind = Literal["policy", "values", "convergence"]
+ExplanationKind = Literal["deviation", "share"]
+AuditKind = Literal["worst", "states"]
+SweepKind = Literal["changes", "value"]
