@@ -71,6 +71,15 @@ def test_a_horizon_is_swept_up_to_discount_one():
     assert changes > 30
 
 
+def test_a_dense_model_changes_where_the_solver_says():
+    model = mk.problems.garnet(60, 3, dense=True, seed=1)
+    sweep = mk.sweep_discount(model)
+    assert len(sweep.discounts)
+    for discount, state, below, above in sweep.to_frame().rows():
+        sides = [mk.solve(model, discount=discount + by, tol=1e-12).policy(state) for by in (-1e-7, 1e-7)]
+        assert sides == [below, above]
+
+
 def test_a_far_reward_fading_below_rounding_is_no_change():
     corridor = mk.problems.gridworld("S" + "." * 40 + "G/" + "." * 42, step_reward=0, rewards={"G": 1})
     assert not len(mk.sweep_discount(corridor).discounts)

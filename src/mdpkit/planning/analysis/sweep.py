@@ -137,7 +137,7 @@ def sweep_discount(
 def _affordable_resolution(model: Dynamics) -> float:
     """A model has about as many changes as states, and each takes a few solves to find."""
     work = len(model.successor) + 4 * len(model.reward)
-    return 1e-9 if work * state_count(model) <= 3e8 else 0.01 if work <= 10**6 else 0.1
+    return 1e-9 if work * state_count(model) <= 3e8 else 0.01 if work <= 3e5 else 0.1
 
 
 def _sweep(

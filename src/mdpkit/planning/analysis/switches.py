@@ -14,17 +14,18 @@ import numpy as np
 from mdpkit._jit import Floats, Indices, jitable, kernel
 from mdpkit.model.dynamics import Dynamics, pair_states
 from mdpkit.planning.analysis.deviations import best_pairs
+from mdpkit.planning.analysis.resolvent import resolvent
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.numerics.bellman import relative_rounding
 from mdpkit.planning.numerics.chain import PolicyChain
 from mdpkit.planning.numerics.expectation import pair_values, row_means
-from mdpkit.planning.numerics.linear import ChainSolver
 from mdpkit.planning.objectives.converge import Job
 from mdpkit.planning.objectives.discounted import solve_discounted
 from mdpkit.planning.objectives.shortest_path import solve_shortest_path
 
 _LONGEST_STRIDE = 0.5  # of h
 _TERMS = (2, 4, 8, 16)
+_FAINTEST = 1e-30  # beside the largest size, what is worth solving for
 
 
 class Stop(NamedTuple):
@@ -90,17 +91,18 @@ class Walk:
 
     def _settle(self, discount: float) -> tuple[Floats, Floats]:
         """Policy iteration to the limit of rounding. Returns each pair's advantage, and its noise."""
-        model, self._solver = self._model, ChainSolver(len(self._choice), discount)
+        model, values = self._model, self._values
         while True:
-            self._chain, values = self._follower.follow(self._choice), self._values
+            self._accumulate = resolvent(self._follower.follow(self._choice), discount)
             for _ in range(2):  # the second solve refines the first, about the new level
-                self._solver.solve(self._chain, (1 - discount) * self._level, values, 0.0)
+                swept = self._follower.sweep(discount, (1 - discount) * self._level, values.copy(), 1)[0]
+                values += self._accumulate(swept - values, self._rounding * float(np.median(abs(values))))
                 self._level += self._centre(values)
             shift, q = (1 - discount) * self._level, pair_values(model, discount, values)
             blur = abs(model.reward) + self._after(abs(values))
             blur = self._rounding * (blur + abs(shift)) + model.reward_error
             residual = abs(q[self._choice] - shift - values) + blur[self._choice]
-            blur += self._after(self._accumulate(residual, 0.01))
+            blur += self._after(self._cover(residual))
             advantage, noise = q - self._chosen(q), 8 * (blur + self._chosen(blur)) + np.finfo(float).tiny
             better = advantage > noise / 2
             if not better.any():
@@ -121,19 +123,18 @@ class Walk:
                 after, earlier = self._after(term), lead
                 lead = after - self._chosen(after)
                 series.append((-1) ** len(series) * (discount * lead + unit * earlier))
-            rest = self._after(self._accumulate(unit * self._after(abs(term))[self._choice], 0.01))
-            rest = 1.1 * discount * (rest + self._chosen(rest)) + unit * abs(lead)
+            rest = self._after(self._cover(unit * self._after(abs(term))[self._choice]))
+            rest = discount * (rest + self._chosen(rest)) + unit * abs(lead)
             rest[self._model.row == self._model.row[self._choice][self._owner]] = 0.0
             stride, root, pair = _first_rise(np.stack([*series, rest]), noise, limit)
             if pair < 0 or rest[pair] * stride ** len(series) <= noise[pair] / 8:
                 return stride, root, pair
         return stride, root, -1
 
-    def _accumulate(self, reward: Floats, precision: float) -> Floats:
-        """(I − γP)⁻¹·reward, for the current policy."""
-        total = reward.copy()
-        self._solver.solve(self._chain._replace(reward=reward), 0.0, total, precision * abs(reward).min())
-        return total
+    def _cover(self, sizes: Floats) -> Floats:
+        """A little more than (I − γP)⁻¹·sizes, for sizes from 0."""
+        slack = 0.1 * max(float(sizes.min()), _FAINTEST * float(sizes.max()))
+        return abs(self._accumulate(sizes + slack, slack))
 
     def _centre(self, values: Floats) -> float:
         """Where no episode ends a constant changes no advantage, and only costs digits."""

@@ -19,7 +19,6 @@ from mdpkit.planning.gradients.exact import Restart, pair_chances, restart_vecto
 from mdpkit.planning.gradients.landscape import Landscape, Point, policy_of
 from mdpkit.planning.gradients.steps import StepSize, check_step_size
 from mdpkit.planning.method import PolicyMethod
-from mdpkit.planning.numerics.bellman import relative_rounding
 from mdpkit.planning.objectives.converge import MAX_ITERATIONS, RELATIVE_TOLERANCE
 
 Steps = Iterator[tuple[Point, float]]
@@ -68,7 +67,7 @@ class GradientMethod(PolicyMethod, ABC):
         for point, step_size in _for_ever(chain([(first, 0.0)], self.steps(land, first, tol))):
             path.add(point.chances, mdp.sign * float(start @ point.values), point.bound, step_size)
             progress.report("Iteration {:,}: error at most {:.2g}", path.iterations, point.bound)
-            reached = iterations is None and point.bound <= (tol or _default_tolerance(land, point))
+            reached = iterations is None and point.bound <= (tol or _default_tolerance(point))
             if (
                 reached
                 or path.iterations >= limit
@@ -116,8 +115,5 @@ def _for_ever(steps: Steps) -> Steps:
         yield point, 0.0
 
 
-def _default_tolerance(land: Landscape, point: Point) -> float:
-    sizes = abs(point.values)
-    rounding = max(relative_rounding(land.model), relative_rounding(point.chain)) * sizes.max()
-    floor = 16 * (rounding + point.chain.reward_error) / (1 - land.discount)
-    return float(max(RELATIVE_TOLERANCE * np.median(sizes), floor))
+def _default_tolerance(point: Point) -> float:
+    return max(RELATIVE_TOLERANCE * float(np.median(abs(point.values))), 8 * point.rounding(point.values))

@@ -15,7 +15,7 @@ from mdpkit.model.objective import whole_number
 from mdpkit.planning import request
 from mdpkit.planning.analysis.finding import Finding
 from mdpkit.planning.gradients.regulator import Control, Regulator
-from mdpkit.planning.gradients.steps import StepSize, check_step_size, halvings
+from mdpkit.planning.gradients.steps import StepSize, check_step_size, halvings, secant_step
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,10 +48,8 @@ class GainGradient(DescentMethod):
             size = size if isinstance(self.step_size, str) else self.step_size
             if not (found := backtrack(control, control.gradient, size, lambda trial: trial.cost)):
                 return
-            moved, turned = found[0].gain - control.gain, found[0].gradient - control.gradient
-            bend = float((moved * turned).sum())
-            control, size = found[0], float((moved**2).sum()) / bend if bend > 0 else 2 * found[1]
-            yield control
+            size = secant_step(control.gain - found[0].gain, control.gradient - found[0].gradient, found[1])
+            yield (control := found[0])
 
 
 @dataclass(frozen=True, kw_only=True)

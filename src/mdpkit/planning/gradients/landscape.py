@@ -10,10 +10,11 @@ from mdpkit.model.mdp import MDP
 from mdpkit.model.policy import TablePolicy, tabulate
 from mdpkit.planning.following import Taken, chain_of
 from mdpkit.planning.gradients.exact import state_maxima, state_sums
-from mdpkit.planning.numerics.bellman import Bellman
+from mdpkit.planning.methods.adaptive import Adaptive
+from mdpkit.planning.numerics.bellman import Bellman, relative_rounding
 from mdpkit.planning.numerics.expectation import pair_values
-from mdpkit.planning.numerics.policy_values import PolicyValues
-from mdpkit.planning.objectives.discounted import SpanProof
+from mdpkit.planning.objectives.converge import Job
+from mdpkit.planning.objectives.discounted import SpanProof, solve_discounted
 from mdpkit.planning.occupancy import discounted_visits
 
 _NEGLIGIBLE = 1e-100  # a probability; products of smaller ones would be subnormal, and slow
@@ -71,10 +72,15 @@ class Point:
 
     @cached_property
     def values(self) -> Floats:
-        values, policy = self._land.guess.copy(), PolicyValues(self.chain, self._land.discount)
-        policy.solve(self.chain.first_pair[:-1], values, 1e-15 * abs(values).max())
-        self._land.guess = values
-        return values
+        land, chain = self._land, self.chain
+        job = Job(method=Adaptive(), tol=self.rounding(land.guess) if land.guess.any() else None)
+        land.guess = solve_discounted(chain, land.discount, job, land.guess).values
+        return land.guess
+
+    def rounding(self, values: Floats) -> float:
+        """About the least bound that rounding allows for values of this size."""
+        relative = max(relative_rounding(self._land.model), relative_rounding(self.chain))
+        return 4 * (relative * float(abs(values).max()) + self.chain.reward_error) / (1 - self._land.discount)
 
     @cached_property
     def advantage(self) -> Floats:

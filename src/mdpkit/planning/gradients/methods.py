@@ -15,7 +15,7 @@ from mdpkit.errors import ArgumentError
 from mdpkit.planning.gradients.climb import GradientMethod, Steps
 from mdpkit.planning.gradients.exact import mismatch_coefficient
 from mdpkit.planning.gradients.landscape import Landscape, Point
-from mdpkit.planning.gradients.steps import check_positive, halvings
+from mdpkit.planning.gradients.steps import check_positive, halvings, secant_step
 
 _DOUBLINGS = 400  # of an adaptive step; beyond that it could overflow
 
@@ -89,16 +89,18 @@ class LogBarrierGradient(GradientMethod):
         while weight > 1e-200:
             gradient = _logit_gradient(land, point, weight)
             steepest = float(abs(gradient).max())
-            if barrier is None and steepest <= weight / (2 * pairs):
+            if barrier is None and (gradient <= weight / (2 * land.deciding) * land.uniform).all():
                 weight, size = weight / 2, 2 * size
                 continue
             if fixed:
                 size, point = fixed, land.softmax(point.logits + fixed * gradient)
-            elif steepest and (found := _search(land, point, gradient, weight, min(2 * size, 1 / steepest))):
+                yield point, size
+            elif steepest and (found := _search(land, point, gradient, weight, min(size, 1 / steepest))):
                 point, size = found
+                yield point, size
+                size = secant_step(size * gradient, gradient - _logit_gradient(land, point, weight), size)
             else:
                 return
-            yield point, size
 
     def _theorems_barrier(self, land: Landscape, tol: float | None) -> float:
         if tol is None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError
 
 StepSize = float | Literal["adaptive", "theory"]
@@ -32,3 +33,9 @@ def _is_positive(value: object) -> bool:
 def halvings(size: float) -> Iterator[float]:
     """The step sizes that one line search tries."""
     return (size / 2**count for count in range(_HALVINGS))
+
+
+def secant_step(moved: Floats, flattened: Floats, last: float) -> float:
+    """Barzilai and Borwein's step size, from a move and how much it flattened the slope followed."""
+    bend = float(np.vdot(moved, flattened))
+    return float(np.vdot(moved, moved)) / bend if bend > 0 else 2 * last
