@@ -1,6 +1,6 @@
 """Times building, saving and exporting models.
 
-python benchmarks/building.py [plain] [compiled] [table] [files]
+python benchmarks/building.py [functions] [tables] [files]
 """
 
 import sys
@@ -45,14 +45,22 @@ def compiled_perishable(stock, order):
         yield probability, (b, c, d, e, order), 3 * order + 8 * short + 5 * a + 0.2 * (b + c + d + e)
 
 
-def by_hand(states):
+def walk(state, action):
+    """So cheap that the loop round it is most of the work."""
+    x, y = state
+    yield 0.8, (min(x + action, 299), min(y + 1 - action, 299)), 1.0
+    yield 0.2, (max(x - 1, 0), y), 2.0
+
+
+def by_hand(outcomes, grid, actions):
     """The loop that one would write to fill a solver's arrays. It checks nothing."""
+    states = list(product(*map(range, grid)))
     index = {state: position for position, state in enumerate(states)}
     offsets, columns, chances, costs = [0], [], [], []
     for state in states:
-        for order in ORDERS:
+        for action in actions:
             mean = 0.0
-            for probability, successor, cost in perishable(state, order):
+            for probability, successor, cost in outcomes(state, action):
                 columns.append(index[successor])
                 chances.append(probability)
                 mean += probability * cost
@@ -72,96 +80,114 @@ def timed(work, repeats=1):
     return best, result
 
 
-def check(mdp, matrix, costs, position):
-    """The model backs a random vector up as the matrix does. `position` maps its states to the columns."""
+def check(mdp, matrix, costs, position, order=slice(None)):
+    """The model backs a random vector up as the matrix does. `position` and `order` give its labels' numbers."""
     dynamics, values = mdp.dynamics, np.random.default_rng(0).random(matrix.shape[1])
     rows = sparse.csr_array((dynamics.probability, dynamics.successor, dynamics.row_start))
     ours = (rows @ values[position])[dynamics.row] + mdp.sign * dynamics.reward
-    np.testing.assert_allclose(ours, (matrix @ values + costs).reshape(len(values), -1)[position].ravel())
+    theirs = (matrix @ values + costs).reshape(len(values), -1)[position][:, order]
+    np.testing.assert_allclose(ours, theirs.ravel())
 
 
-def row(work, seconds, beside="", theirs=None):
-    ratio = f"{theirs:.2f} | {theirs / seconds:.2f}×" if theirs else " | "
-    print(f"| {work} | {seconds:.2f} | {beside} | {ratio} |", flush=True)
+def row(work, seconds, theirs=None):
+    beside = f" {theirs:.2f} | {seconds / theirs:.3g} |" if theirs else ""
+    print(f"| {work} | {seconds:.2f} |{beside}", flush=True)
 
 
-def functions(plain, compiled):
-    def build(function, **states):
-        return mk.MDP.from_function(function, actions=ORDERS, sense="cost", **states)
+def functions():
+    print("| Function | `from_function`, s | Hand-written loop, s | Ours ÷ theirs |\n|---|---|---|---|")
+    mk.MDP.from_function(lambda state, action: [(0.5, 0, 1), (0.5, 0, 2)], actions=[0], start=0)
+    for name, plain, compiled, grid, actions, repeats in [
+        ("perishable", perishable, compiled_perishable, GRID, ORDERS, 1),
+        ("walk", walk, None, (300, 300), range(2), 5),
+    ]:
+        hand, answer = timed(partial(by_hand, plain, grid, actions), repeats)
+        for kind, function in [("plain", plain), ("Numba", compiled)][: 2 if compiled else 1]:
+            for option, states in ("grid", grid), ("start", (0,) * len(grid)):
+                build = partial(
+                    mk.MDP.from_function, function, actions=actions, sense="cost", **{option: states}
+                )
+                first = timed(build)[0] if function is compiled else None
+                best, mdp = timed(build, 3 if first else repeats)
+                check(mdp, *answer, np.ravel_multi_index(mdp.states.integers().T, grid))
+                row(f"{name}, {kind}, `{option}=`", best, hand)
+                if first and option == "grid":
+                    row("its compilation, once a process", first - best)
 
-    build(lambda state, order: [(0.5, 0, 1), (0.5, 0, 2)], start=0)
-    hand, (matrix, costs) = timed(lambda: by_hand(list(product(*map(range, GRID)))))
-    cases = [("plain", perishable, 1)] * plain + [("compiled", compiled_perishable, 3)] * compiled
-    for name, function, repeats in cases:
-        for found, states in ("`grid=`", {"grid": GRID}), ("`start=`", {"start": (0,) * 5}):
-            first, mdp = timed(partial(build, function, **states))
-            best = timed(partial(build, function, **states), repeats)[0] if repeats > 1 else first
-            check(mdp, matrix, costs, np.ravel_multi_index(mdp.states.integers().T, GRID))
-            row(f"`from_function`, {name}, {found}", best, "hand-written loop", hand)
-            if repeats > 1 and "grid" in states:
-                row("its compilation, once a process", first - best)
 
-
-def tables(folder, states=100_000):
-    rng, rows = np.random.default_rng(0), np.arange(100 * states)
-    names = pl.Series([f"stock-{state}" for state in range(states)])
+def random_table(states, actions, name):
+    """A table of 10⁷ rows with text labels, with its matrix and its costs."""
+    rng, rows = np.random.default_rng(0), np.arange(10**7)
+    width = len(rows) // (states * actions)
+    names = pl.Series([f"{name}{state}" for state in range(states)])
     successor, cost = rng.integers(states, size=len(rows)), rng.integers(1000, size=len(rows)) / 10
-    probability = rng.dirichlet(np.ones(10), 10 * states).ravel()
+    probability = rng.dirichlet(np.ones(width), states * actions).ravel()
     frame = pl.DataFrame(
         {
-            "state": names.gather(rows // 100),
-            "action": pl.Series([f"order {order}" for order in ORDERS]).gather(rows // 10 % 10),
+            "state": names.gather(rows // (width * actions)),
+            "action": pl.Series([f"order {order}" for order in range(actions)]).gather(
+                rows // width % actions
+            ),
             "next_state": names.gather(successor),
             "probability": probability,
             "cost": cost,
         }
     )
-    matrix = sparse.csr_array((probability, successor, np.arange(0, len(rows) + 1, 10)))
-    costs = (probability * cost).reshape(-1, 10).sum(1)
-    mk.MDP.from_table(frame.head(100).with_columns(next_state="state"))
-    frame.write_csv(folder / "model.csv")
-    frame.write_parquet(folder / "model.parquet")
-    for name, read in ("model.csv", pl.read_csv), ("model.parquet", pl.read_parquet):
-        theirs = timed(partial(read, folder / name), 3)[0]
-        ours, mdp = timed(partial(mk.MDP.from_table, folder / name), 3)
-        check(mdp, matrix, costs, np.array([int(label[6:]) for label in mdp.states]))
-        row(f"`from_table`, {name}, 10⁷ rows", ours, "Polars reading it", theirs)
+    matrix = sparse.csr_array((probability, successor, np.arange(0, len(rows) + 1, width)))
+    return frame, matrix, (probability * cost).reshape(-1, width).sum(1)
 
 
-def walk(state, action):
-    x, y = state
-    yield 0.8, (min(x + action, 999), min(y + 1 - action, 999)), -1.0
-    yield 0.2, (max(x - 1, 0), y), -2.0
+def tables(folder):
+    print("| File of 10⁷ rows | `from_table`, s | Polars reading it, s | Ours ÷ theirs |\n|---|---|---|---|")
+    european = {"separator": ";", "decimal_comma": True}
+    for states, actions, name in (100_000, 10, "stock "), (1_000_000, 2, "northern warehouse stock "):
+        frame, *answer = random_table(states, actions, name)
+        cases = [("CSV", "csv", frame, {}), ("Parquet", "parquet", frame, {})]
+        if states == 100_000:
+            cases.append(("CSV, rows shuffled", "csv", frame.sample(fraction=1, shuffle=True, seed=0), {}))
+            cases.append(("CSV, semicolons and decimal commas", "csv", frame, european))
+        for case, suffix, content, options in cases:
+            path = folder / f"model.{suffix}"
+            getattr(content, f"write_{suffix}")(path, **options)
+            theirs = timed(partial(getattr(pl, f"read_{suffix}"), path, **options), 3)[0]
+            ours, mdp = timed(partial(mk.MDP.from_table, path), 3)
+            check(
+                mdp,
+                *answer,
+                *([int(label.split()[-1]) for label in kind] for kind in (mdp.states, mdp.actions)),
+            )
+            row(f"{states:,} states, {case}", ours, theirs)
 
 
 def files(folder):
-    mdp = mk.MDP.from_function(numba.njit(walk), actions=range(2), grid=(1000, 1000))
-    mdp.save(folder / "walk.mdpkit")
-    row("`save`, 10⁶ states, 4·10⁶ outcomes", timed(partial(mdp.save, folder / "walk.mdpkit"), 2)[0])
-    seconds, loaded = timed(partial(mk.load, folder / "walk.mdpkit"), 2)
-    row("`load`", seconds)
-    seconds, frame = timed(mdp.to_frame, 2)
-    assert frame.equals(loaded.to_frame())
-    row("`to_frame`", seconds)
-    for name in "walk.csv", "walk.parquet":
-        row(f"`to_table`, {name}", timed(partial(mdp.to_table, folder / name))[0])
-    seconds, read = timed(partial(mk.MDP.from_table, folder / "walk.csv"))
-    assert frame.equals(read.to_frame())
-    row(
-        "`from_table`, walk.csv",
-        seconds,
-        "Polars reading it",
-        timed(partial(pl.read_csv, folder / "walk.csv"))[0],
-    )
+    print("| Work | 1,000 states, ms | 1,000,000 states, ms |\n|---|---|---|")
+    seconds = {}
+    for states in 1000, 1_000_000:
+        mdp = mk.problems.forest(states)
+        solution = mk.solve(mdp, discount=0.9)
+        for name, work in {
+            "Save a model": partial(mdp.save, folder / "model.mdpkit"),
+            "Load it": partial(mk.load, folder / "model.mdpkit"),
+            "Save a solution": partial(solution.save, folder / "solution.mdpkit"),
+            "Load that": partial(mk.load, folder / "solution.mdpkit"),
+            "Export a model to CSV": partial(mdp.to_table, folder / "model.csv"),
+            "Export a policy to CSV": partial(solution.policy.to_table, folder / "policy.csv"),
+            "Read that policy": partial(mk.Policy.from_table, folder / "policy.csv"),
+        }.items():
+            seconds.setdefault(name, []).append(timed(work, 3)[0])
+        assert mk.load(folder / "solution.mdpkit").to_frame().equals(solution.to_frame())
+        assert mk.Policy.from_table(folder / "policy.csv").to_frame().equals(solution.policy.to_frame())
+    for name, (small, large) in seconds.items():
+        print(f"| {name} | {1000 * small:.1f} | {1000 * large:.0f} |")
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or ["plain", "compiled", "table", "files"]
-    print("| Work | Seconds | Beside | Its seconds | Its time ÷ ours |\n|---|---|---|---|---|")
-    if "plain" in chosen or "compiled" in chosen:
-        functions("plain" in chosen, "compiled" in chosen)
     with tempfile.TemporaryDirectory() as scratch:
-        if "table" in chosen:
-            tables(Path(scratch))
-        if "files" in chosen:
-            files(Path(scratch))
+        parts = {
+            "functions": functions,
+            "tables": partial(tables, Path(scratch)),
+            "files": partial(files, Path(scratch)),
+        }
+        for part in sys.argv[1:] or parts:
+            parts[part]()
+            print()

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mdpkit.files.distinct import number_cells, number_keys
+from mdpkit.files.distinct import number_cells, number_keys, rank_integers
 
 
 def check(column):
@@ -45,6 +45,16 @@ def test_texts_that_differ_in_any_one_byte_or_in_length_are_told_apart():
 )
 def test_every_type(column):
     check(column)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "size"), [(0, 5, 99), (0, 99, 50), (-9, 9, 50), (-(10**15), 10**15, 50_000)]
+)
+def test_integers_are_ranked(low, high, size):
+    keys = np.tile(np.random.default_rng(0).integers(low, high, size), 2)
+    ranks, distinct = rank_integers(keys)
+    assert distinct.tolist() == sorted(set(keys.tolist()))
+    assert np.array_equal(distinct[ranks], keys)
 
 
 def test_a_long_column_whose_new_entries_come_rarely_and_late():

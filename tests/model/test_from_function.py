@@ -57,6 +57,24 @@ def test_the_limit_on_states_is_exact(outcomes, actions):
         mk.MDP.from_function(outcomes, max_states=4, **model)
 
 
+@pytest.mark.parametrize("capacity", [math.inf, 9_999])
+def test_a_forgotten_capacity_is_refused_long_before_the_states_are_listed(capacity, monkeypatch):
+    monkeypatch.setattr("mdpkit.model.explore_plain._OUTCOMES_BEFORE_SCOUTING", 10_000)
+    calls = itertools.count()
+
+    def outcomes(stock, order):
+        next(calls)
+        return [(0.1, min(max(stock + order - demand, 0), capacity), 0) for demand in range(10)]
+
+    model = {"actions": range(10), "start": 0, "max_states": 10_000}
+    if capacity == math.inf:
+        with pytest.raises(mk.LimitError, match="past 10,000 states"):
+            mk.MDP.from_function(outcomes, **model)
+        assert next(calls) < 15_000  # listing them takes 100,000
+    else:
+        assert list(mk.MDP.from_function(outcomes, **model).states) == list(range(10_000))
+
+
 def wander(state, action):
     """A walk whose steps are `stride` long, so that a large one leaves the states far apart."""
     x, y, stride = state
@@ -134,7 +152,7 @@ def test_repeated_successors_are_merged_for_planning_and_kept_for_simulation():
         (lambda s, a: None, mk.ModelError, "State 0, action 'a'.*must yield"),
         (lambda s, a: [(1, [0], 0)], mk.ModelError, "hashable"),
         (lambda s, a: [("up", 0, 0)], mk.ModelError, "probability 'up', which is no number"),
-        (lambda s, a: [(1, 0, None)], mk.ModelError, "State 0, action 'a' has reward (None|nan)"),
+        (lambda s, a: [(1, 0, None)], mk.ModelError, "State 0, action 'a' has reward None"),
         (lambda s, a: [(1, 0, math.nan)], mk.ModelError, "State 0, action 'a' has reward nan"),
         (lambda s, a: [(0.5, 0, 1)], mk.ModelError, r"sum to 0\.5, not 1"),
         (lambda s, a: [], mk.ModelError, "sum to 0, not 1"),

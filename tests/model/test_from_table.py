@@ -81,6 +81,13 @@ def test_integer_labels_survive_pandas_and_an_empty_next_state(tmp_path):
         assert type(mdp.states[0]) is int
 
 
+@pytest.mark.parametrize("typo", ["dpot 29999", "depot 29999x"])
+def test_the_nearest_of_many_labels_is_suggested(typo):
+    rows = [(f"depot {number}", "stay", typo, 1, 0) for number in range(30_000)]
+    with pytest.raises(mk.ModelError, match="Did you mean 'depot 29999'"):
+        build(rows)
+
+
 def test_a_forbidden_action_needs_no_successor():
     mdp = build([("s", "no", None, None, -math.inf), ("s", "yes", "s", 1.0, 2.0)])
     assert mdp.actions_in("s") == ["yes"]

@@ -1,4 +1,4 @@
-"""Numbers the distinct entries of a long column, in order of first appearance.
+"""Numbers the distinct entries of a long column, in order of first appearance unless said otherwise.
 
 This is most of the work of reading a table, and is several times faster here than through Polars' categories.
 """
@@ -37,6 +37,31 @@ def number_keys(keys: NDArray[Any]) -> tuple[Codes, Ints]:
     """Each integer's number, and where each number first appears."""
     keys = plain(keys.astype(np.int64, copy=False), np.int64)
     return _number_chunks([Chunk(len(keys), keys.ctypes.data)], words=1)
+
+
+def number_rows(rows: NDArray[Any]) -> tuple[Codes, Ints]:
+    """`number_keys` for the rows of a matrix of integers."""
+    codes, first = number_keys(rows[:, 0])
+    for column in rows.T[1:]:
+        part, distinct = number_keys(column)
+        codes, first = number_keys(codes * np.int64(len(distinct)) + part)
+    return codes, first
+
+
+def rank_integers(keys: NDArray[Any]) -> tuple[Codes, Ints]:
+    """Each integer's number in increasing order, and the distinct integers."""
+    if len(keys) and keys.min() >= 0 and (top := int(keys.max())) <= 4 * len(keys):
+        present = np.zeros(top + 1, np.bool_)  # small integers need no sort
+        present[keys] = True
+        if present.all():
+            return keys.astype(np.int32), np.arange(top + 1)
+        return (present.cumsum(dtype=np.int32) - np.int32(1))[keys], np.flatnonzero(present)
+    if len(keys) < _ROWS_IN_A_PIECE:  # not worth compiling for
+        distinct, ranks = np.unique(keys, return_inverse=True)
+        return ranks.astype(np.int32), distinct.astype(np.int64)
+    codes, first = number_keys(keys)
+    distinct, ranks = np.unique(keys[first], return_inverse=True)
+    return ranks.astype(np.int32)[codes], distinct.astype(np.int64)
 
 
 def number_cells(column: "pl.Series") -> tuple[Codes, "pl.Series"]:

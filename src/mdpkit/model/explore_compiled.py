@@ -34,8 +34,10 @@ from mdpkit.model.exploration import (
     refuse_successor,
 )
 from mdpkit.model.labels import ArrayLabels, Labels, encode, native
+from mdpkit.model.scouting import scout
 
 _MOST_ACTIONS_IN_A_TUPLE = 200
+_OUTCOMES_BEFORE_SCOUTING = 30_000_000  # the scout is plain Python, so it only pays late
 _SECONDS_IN_A_CALL = 0.02  # keeps Ctrl-C prompt; where calls end does not change the result
 
 # Why the compiled loop returned, and the places in its cursor.
@@ -94,7 +96,11 @@ def explore_compiled(search: Search) -> Found | None:
         state = label(space.rows[cursor[_NEXT_STATE]], like)
         return state, search.actions[action] if isinstance(search.actions, Labels) else action
 
-    budget = 16
+    def states_found() -> Labels:
+        rows = space.rows[: cursor[_STATES]]
+        return ArrayLabels((rows if type(like) is tuple else rows[:, 0]).copy())
+
+    budget, may_scout = 16, not search.closed
     while cursor[_NEXT_STATE] < cursor[_STATES]:
         began = time.perf_counter()
         try:
@@ -102,6 +108,9 @@ def explore_compiled(search: Search) -> Found | None:
         except Exception as error:
             error.add_note(f"State {label(space.rows[cursor[_NEXT_STATE]], like)!r} was being listed.")
             raise
+        if may_scout and cursor[_OUTCOMES] > _OUTCOMES_BEFORE_SCOUTING:
+            may_scout, known = False, states_found()
+            scout(search, set(known), len(known), known[-1], int(cursor[_OUTCOMES]))
         done = cursor[_NEXT_STATE] / cursor[_STATES]
         if status == _PAUSED:
             budget = budget * 2 if time.perf_counter() - began < _SECONDS_IN_A_CALL else budget // 2 + 1
@@ -119,10 +128,7 @@ def explore_compiled(search: Search) -> Found | None:
         else:
             space = widened(space, int(cursor[_STATES]), stranger, search.max_states)
 
-    rows = space.rows[: cursor[_STATES]]
-    states = (
-        search.seeds if search.closed else ArrayLabels((rows if type(like) is tuple else rows[:, 0]).copy())
-    )
+    states = search.seeds if search.closed else states_found()
     columns: list[Any] = list(listing)
     pair_state, chosen, pair_stop = (column[: cursor[_PAIRS]] for column in columns[:3])
     if isinstance(search.actions, Labels):

@@ -1,14 +1,17 @@
-"""Lists the outcomes of a plain Python function."""
+"""Lists the outcomes of a plain Python function.
+
+The loop must cost no more than one written by hand, so whatever can wait is done for a batch at once.
+"""
 
 import math
-from itertools import islice
-from typing import Any
+import struct
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit import progress
-from mdpkit.errors import ModelError
+from mdpkit.errors import Error, ModelError
 from mdpkit.model.dynamics import END
 from mdpkit.model.exploration import (
     MAX_OUTCOMES_OF_A_PAIR,
@@ -19,91 +22,163 @@ from mdpkit.model.exploration import (
     refuse_endless,
     refuse_successor,
 )
-from mdpkit.model.labels import Labels, native
+from mdpkit.model.labels import Labels, natives
+from mdpkit.model.scouting import scout
 
-_OUTCOMES_HELD_AS_OBJECTS = 20_000
+_OUTCOMES_IN_A_BATCH = 4000
+_OUTCOMES_BEFORE_SCOUTING = 2_000_000
 _NO_ACTION_YET = object()
 
 
+class _Batch(NamedTuple):
+    """What has been listed since it was last turned into arrays. The outcomes' lists have room to spare."""
+
+    state_stops: list[int]  # for each state, where its pairs end
+    actions: list[Any]
+    pair_stops: list[int]  # for each pair, where its outcomes end
+    successors: list[Any]
+    probabilities: list[Any]
+    rewards: list[Any]
+
+
 def explore_plain(search: Search) -> Found:
-    outcomes, actions, terminal = search.outcomes, in_python(search.actions), set(search.terminal)
-    states = list(search.seeds)
+    outcomes, actions = search.outcomes, in_python(search.actions)
+    states, stopped = list(search.seeds), {search.seeds.find(label) for label in search.terminal}
     positions: dict[Any, int] = dict(zip(states, range(len(states)), strict=True))
     positions[None] = END
-    action_positions = {label: k for k, label in enumerate(actions)} if isinstance(actions, Labels) else {}
-    fixed = list(action_positions)
-    # The pairs and outcomes since they were last turned into arrays.
-    pending: tuple[list[Any], ...] = [], [], [], [], [], []
-    pair_state, pair_action, stops, successors, probabilities, rewards = pending
-    batches, listed, find = [], 0, positions.get
-
-    def store() -> None:
-        def owner(outcome: int) -> str:
-            pair = int(np.searchsorted(stops, outcome, "right"))
-            return name_pair(states[pair_state[pair]], list(action_positions)[pair_action[pair]])
-
-        codes = [np.array(column, np.int32) for column in (pair_state, pair_action, successors)]
-        doubles = [_doubles(probabilities, "probability", owner), _doubles(rewards, "reward", owner)]
-        batches.append([*codes[:2], np.array(stops, np.int64) + listed, codes[2], *doubles])
-        for column in pending:
-            column.clear()
+    fixed = list(actions) if isinstance(actions, Labels) else []
+    most = 0 if search.closed else search.max_states
+    batch, listing = _Batch([], [], [], [0] * 256, [0] * 256, [0] * 256), _Listing(states, fixed)
+    state_stops, taken, pair_stops, successors, probabilities, rewards = batch
+    at, may_scout = 0, not search.closed
 
     for index, state in enumerate(states):  # grows as states are found
-        if state in terminal:
-            continue
         action = _NO_ACTION_YET
         try:
-            for action in fixed or actions(state):
-                before = len(successors)
-                for probability, successor, reward in islice(outcomes(state, action), MAX_OUTCOMES_OF_A_PAIR):
-                    position = find(successor)
+            for action in () if index in stopped else fixed or actions(state):
+                for probability, successor, reward in outcomes(state, action):
+                    position = positions.get(successor)
                     if position is None:
-                        if probability == 0 or reward in (-math.inf, math.inf):  # never followed
+                        if probability == 0 or reward == -math.inf or reward == math.inf:  # never followed
                             position = END
-                        elif search.closed or len(states) >= search.max_states:
-                            raise refuse_successor(search, state, action, successor)
+                        elif (position := len(states)) < most:
+                            positions[successor] = position
+                            states.append(successor)
                         else:
-                            position = positions[successor] = len(states)
-                            states.append(native(successor))
-                    successors.append(position)
-                    probabilities.append(probability)
-                    rewards.append(reward)
-                if len(successors) - before == MAX_OUTCOMES_OF_A_PAIR:
-                    raise refuse_endless(state, action)
-                pair_state.append(index)
-                pair_action.append(action_positions.setdefault(action, len(action_positions)))
-                stops.append(len(successors))
+                            raise refuse_successor(search, state, action, successor)
+                    try:
+                        successors[at] = position
+                    except IndexError:
+                        _make_room(batch, state, action)
+                        successors[at] = position
+                    probabilities[at] = probability
+                    rewards[at] = reward
+                    at += 1
+                taken.append(action)
+                pair_stops.append(at)
+            state_stops.append(len(taken))
+            if at > _OUTCOMES_IN_A_BATCH:
+                listing.add(batch)
+                at, done = 0, index / len(states) if search.closed else None
+                progress.report("Listing outcomes: {:,} states so far", index, done=done)
+                if may_scout and listing.outcomes > _OUTCOMES_BEFORE_SCOUTING:
+                    may_scout = False
+                    scout(search, positions, len(states), states[-1], listing.outcomes)
         except Exception as error:
-            where = f"State {state!r}" if action is _NO_ACTION_YET else name_pair(state, action)
-            if error.__traceback__ and error.__traceback__.tb_next:  # raised in the user's own code
-                error.add_note(f"{where} was being listed.")
-            elif type(error) in (TypeError, ValueError):
-                raise ModelError(
-                    f"{where}: {error}. outcomes(state, action) must yield (probability, next_state, "
-                    "reward), and actions(state) give a sequence. States and actions must be hashable, "
-                    "as tuples, strings and numbers are."
-                ) from None
+            _explain(error, f"State {state!r}" if action is _NO_ACTION_YET else name_pair(state, action))
             raise
-        if len(successors) > _OUTCOMES_HELD_AS_OBJECTS:
-            count = len(successors)
-            store()
-            listed += count
-            done = index / len(states) if search.closed else None
-            progress.report("Listing outcomes: {:,} states so far", index, done=done)
-    store()
-    state_of, action_of, ends, *columns = map(np.concatenate, zip(*batches, strict=True))
-    action_labels = actions if isinstance(actions, Labels) else Labels(list(map(native, action_positions)))
-    labels = search.seeds if search.closed else Labels(states)
-    return Found(labels, action_labels, state_of, action_of, np.append(0, ends), *columns)
+    listing.add(batch)
+    state_labels = search.seeds if search.closed else Labels(natives(states))
+    return Found(state_labels, actions if fixed else Labels(natives([*listing.actions])), *listing.arrays())
 
 
-def _doubles(values: list[Any], name: str, owner: Any) -> NDArray[np.float64]:
-    remaining = iter(values)
-    try:
-        return np.fromiter(remaining, np.float64, len(values))
-    except (TypeError, ValueError, OverflowError):
-        at = len(values) - len(list(remaining)) - 1
+def _explain(error: Exception, where: str) -> None:
+    if isinstance(error, Error):
+        return
+    if error.__traceback__ and error.__traceback__.tb_next:  # raised in the user's own code
+        error.add_note(f"{where} was being listed.")
+    elif type(error) in (TypeError, ValueError):
         raise ModelError(
-            f"{owner(at)} has {name} {values[at]!r}, which is no number. "
-            "Yield (probability, next_state, reward), in that order."
+            f"{where}: {error}. outcomes(state, action) must yield (probability, next_state, reward), and "
+            "actions(state) give a sequence. States must be hashable, as tuples, strings and numbers are."
         ) from None
+
+
+def _make_room(batch: _Batch, state: Any, action: Any) -> None:
+    room = len(batch.successors)
+    if room - (batch.pair_stops[-1] if batch.pair_stops else 0) >= MAX_OUTCOMES_OF_A_PAIR:
+        raise refuse_endless(state, action)
+    for column in batch.successors, batch.probabilities, batch.rewards:
+        column.extend([0] * room)
+
+
+class _Listing:
+    """The batches so far, as arrays."""
+
+    def __init__(self, states: list[Any], fixed: list[Any]) -> None:
+        self.actions = dict(zip(fixed, range(len(fixed)), strict=True))
+        self._states, self._is_fixed = states, bool(fixed)
+        self._batches: list[tuple[NDArray[Any], ...]] = []
+        self._states_done, self.outcomes = 0, 0
+
+    def add(self, batch: _Batch) -> None:
+        """Move the batch here."""
+        stops = np.frombuffer(_packed("q", [0, *batch.state_stops]), np.int64)
+        first, self._states_done = self._states_done, self._states_done + len(batch.state_stops)
+        state = np.arange(first, self._states_done, dtype=np.int32).repeat(stops[1:] - stops[:-1])
+        pair_stops = np.frombuffer(_packed("q", batch.pair_stops), np.int64)
+        count = batch.pair_stops[-1] if batch.pair_stops else 0
+
+        def doubles(values: list[Any], name: str) -> NDArray[np.float64]:
+            try:
+                return np.frombuffer(_packed("d", values[:count]))
+            except (struct.error, OverflowError):
+                at = next(at for at, value in enumerate(values) if not _is_number(value))
+            pair = int(np.searchsorted(pair_stops, at, "right"))
+            raise ModelError(
+                f"{name_pair(self._states[state[pair]], batch.actions[pair])} has {name} {values[at]!r}, "
+                "which is no number. Yield (probability, next_state, reward), in that order."
+            )
+
+        self._batches.append(
+            (
+                state,
+                self._numbered(batch.actions),
+                pair_stops + self.outcomes,
+                np.frombuffer(_packed("i", batch.successors[:count]), np.int32),
+                doubles(batch.probabilities, "probability"),
+                doubles(batch.rewards, "reward"),
+            )
+        )
+        self.outcomes += count
+        for column in batch.state_stops, batch.actions, batch.pair_stops:
+            column.clear()
+
+    def _numbered(self, actions: list[Any]) -> NDArray[np.int32]:
+        if self._is_fixed:
+            return np.arange(len(actions), dtype=np.int32) % np.int32(len(self.actions))
+        try:
+            for action in dict.fromkeys(actions):
+                self.actions.setdefault(action, len(self.actions))
+        except TypeError as error:
+            raise ModelError(
+                f"An action must be hashable ({error}). Use a tuple, a string or a number."
+            ) from None
+        return np.frombuffer(_packed("i", list(map(self.actions.__getitem__, actions))), np.int32)
+
+    def arrays(self) -> list[Any]:
+        state, action, stops, *outcomes = map(np.concatenate, zip(*self._batches, strict=True))
+        return [state, action, np.append(0, stops), *outcomes]
+
+
+def _packed(code: str, values: list[Any]) -> bytes:
+    """Twice as fast as NumPy's conversion, and takes neither text nor None for a number."""
+    return struct.Struct(f"{len(values)}{code}").pack(*values)
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        _packed("d", [value])
+    except (struct.error, OverflowError):
+        return False
+    return True

@@ -1,7 +1,6 @@
 """The user's names for states and actions, and their positions."""
 
 import ast
-import difflib
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -15,10 +14,11 @@ from numpy.typing import NDArray
 
 from mdpkit._jit import Codes
 from mdpkit.errors import ArgumentError, ModelError
-from mdpkit.files.distinct import number_keys
+from mdpkit.files.distinct import number_rows, rank_integers
 from mdpkit.files.storable import require, storable, stored_array
+from mdpkit.model.nearest import nearest
 
-_SEARCHED_FOR_A_HINT = 20_000
+_SEARCHED_FOR_A_HINT = 20_000  # of labels that are not text
 _SCANS_BEFORE_AN_INDEX = 50
 _PLAIN = frozenset((int, str, bool, float))
 
@@ -32,6 +32,14 @@ def native(label: Any) -> Any:
     if type(label) is tuple:
         return label if _PLAIN.issuperset(map(type, label)) else tuple(map(native, label))
     return label
+
+
+def natives(labels: list[Any]) -> list[Any]:
+    """`native` for many labels, without a call for each if none needs it."""
+    kinds = set(map(type, labels))
+    if kinds == {tuple}:
+        kinds = set(map(type, chain.from_iterable(labels)))
+    return labels if kinds <= _PLAIN else list(map(native, labels))
 
 
 def label_text(label: Any) -> str:
@@ -111,9 +119,10 @@ class Labels(Sequence[Any]):
     def hint(self, label: Any, among: Iterable[int] | None = None) -> str:
         """A sentence that suggests the label nearest to a wrong one, or nothing."""
         labels = self if among is None else map(self._at, among)
-        known = {label_text(other).casefold(): other for other in islice(labels, _SEARCHED_FOR_A_HINT)}
-        nearest = difflib.get_close_matches(label_text(label).casefold(), known, n=1, cutoff=0.5)
-        return f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
+        searched = islice(labels, None if len(self) and isinstance(self[0], str) else _SEARCHED_FOR_A_HINT)
+        known = {label_text(other).casefold(): other for other in searched}
+        meant = nearest(label_text(label).casefold(), known)
+        return "" if meant is None else f" Did you mean {known[meant]!r}?"
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
         return self.locate(value, "label")
@@ -127,7 +136,9 @@ class Labels(Sequence[Any]):
 
     @cached_property
     def _integers(self) -> NDArray[np.int64] | None:
-        first = self[0] if len(self) else None
+        first = self[0] if len(self) else 0
+        if type(first) not in (int, tuple):
+            return None
         width = len(first) if type(first) is tuple else None
         if width is not None and (set(map(type, self)) != {tuple} or set(map(len, self)) != {width}):
             return None
@@ -135,7 +146,7 @@ class Labels(Sequence[Any]):
         def parts() -> Iterator[Any]:
             return iter(self) if width is None else chain.from_iterable(self)
 
-        if width == 0 or not all(type(part) is int for part in parts()):
+        if width == 0 or not set(map(type, parts())) <= {int}:
             return None
         try:
             return np.fromiter(parts(), np.int64).reshape((-1,) if width is None else (-1, width))
@@ -293,7 +304,7 @@ def as_labels(labels: Iterable[Any], kind: str) -> Labels:
         return RangeLabels(len(labels))
     if isinstance(labels, set | frozenset):  # its order changes from run to run
         labels = encode(sorted(labels, key=repr))[0]
-    listed = [native(label) for label in labels]
+    listed = natives(list(labels))
     distinct, codes = _number(listed)
     if len(distinct) < len(listed):
         repeated = listed[int(np.argmax(codes != np.arange(len(listed))))]
@@ -307,10 +318,10 @@ def encode(column: Iterable[Any]) -> tuple[Labels, Codes]:
     Integers sort. Other labels keep the order of their first appearance.
     """
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.max(initial=0) < 2**63:
-        return _encode_integers(column) if column.ndim == 1 else _encode_rows(column)
+        return _encode_integers(column)
     entries = map(native, column) if isinstance(column, np.ndarray) else column
     distinct, codes = _number(list(entries))
-    labels = Labels([native(label) for label in distinct])
+    labels = Labels(natives(distinct))
     integers = labels.integers()
     if integers is None or integers.ndim > 1:
         return labels, codes
@@ -326,20 +337,10 @@ def _number(entries: list[Any]) -> tuple[list[Any], Codes]:
     return list(positions), np.fromiter(map(positions.__getitem__, entries), np.int32, len(entries))
 
 
-def _encode_rows(rows: NDArray[Any]) -> tuple[Labels, Codes]:
-    codes, first = number_keys(rows[:, 0])
-    for column in rows.T[1:]:
-        part, distinct = number_keys(column)
-        codes, first = number_keys(codes * np.int64(len(distinct)) + part)
-    return ArrayLabels(rows[first].astype(np.int64)), codes
-
-
 def _encode_integers(column: NDArray[Any]) -> tuple[Labels, Codes]:
-    if len(column) and column.min() >= 0 and (top := int(column.max())) <= 4 * len(column):
-        present = np.zeros(top + 1, np.bool_)  # small integers need no sort
-        present[column] = True
-        if present.all():
-            return RangeLabels(top + 1), column.astype(np.int32)
-        return ArrayLabels(np.flatnonzero(present)), (present.cumsum(dtype=np.int32) - np.int32(1))[column]
-    distinct, codes = np.unique(column, return_inverse=True)
-    return ArrayLabels(distinct.astype(np.int64)), codes.astype(np.int32)
+    if column.ndim > 1:
+        codes, first = number_rows(column)
+        return ArrayLabels(column[first].astype(np.int64)), codes
+    codes, distinct = rank_integers(column)
+    from_zero = len(distinct) and distinct[0] == 0 and distinct[-1] == len(distinct) - 1
+    return RangeLabels(len(distinct)) if from_zero else ArrayLabels(distinct), codes
