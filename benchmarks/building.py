@@ -81,7 +81,7 @@ def timed(work, repeats=1):
 
 
 def check(mdp, matrix, costs, position, order=slice(None)):
-    """The model backs a random vector up as the matrix does. `position` and `order` give its labels' numbers."""
+    """The model backs a random vector up as the matrix does. `position` and `order` number its labels."""
     dynamics, values = mdp.dynamics, np.random.default_rng(0).random(matrix.shape[1])
     rows = sparse.csr_array((dynamics.probability, dynamics.successor, dynamics.row_start))
     ours = (rows @ values[position])[dynamics.row] + mdp.sign * dynamics.reward

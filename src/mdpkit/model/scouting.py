@@ -1,7 +1,7 @@
 """Finds out early that a function's states have no bound.
 
-Listing a model breadth first may take hundreds of outcomes for each new state, and so minutes and gigabytes to
-reach the limit on states. A walk that only looks for new states gets there much sooner.
+Listing a model breadth first may take hundreds of outcomes for each new state, and so minutes and gigabytes
+to reach the limit on states. A walk that only looks for new states gets there much sooner.
 """
 
 import math
