@@ -99,6 +99,18 @@ def test_a_tie_at_either_end_is_no_change():
         assert sweep.policy_at(0.5)(0) == action
 
 
+def test_a_coarse_sweep_tells_a_narrow_lead_from_a_tie():
+    crowd = mk.problems.garnet(300, 3, branching=3)
+    model = {s: {} for s in range(302)}
+    for state, action, successor, probability, reward in (
+        crowd.to_frame().select("state", "action", "next_state", "probability", "reward").rows()
+    ):
+        model[state].setdefault(action, []).append((probability, successor, reward))
+    model[300] = {0: [(1, 301, 0.0)], 1: [(1, None, 1 + 1e-10)]}
+    model[301] = {0: [(1, None, 2.0)]}
+    assert mk.sweep_discount(exact.build(model), low=0.5, high=0.9, resolution=0.5).policy_at(0.5)(300) == 1
+
+
 def test_a_coarse_resolution_lists_each_change_within_it():
     model = mk.problems.garnet(150, 3, branching=3)
     fine, coarse = mk.sweep_discount(model), mk.sweep_discount(model, resolution=0.1)

@@ -37,6 +37,12 @@ def test_the_forest_has_its_published_values(method):
     assert ascent.explain().to_frame()["action"].to_list() == ["wait"] * 3
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_best_value_of_zero_is_reached(method):
+    idle = exact.build({0: {0: [(1, 0, -1.0)], 1: [(1, 0, 0.0)]}})
+    assert mk.solve(idle, method(), discount=0.9).values == pytest.approx([0], abs=1e-14)
+
+
 def test_each_step_follows_its_formula():
     first = np.random.default_rng(0).dirichlet(np.ones(3), 6)
 

@@ -19,7 +19,7 @@ from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.numerics.bellman import relative_rounding
 from mdpkit.planning.numerics.chain import PolicyChain
 from mdpkit.planning.numerics.expectation import pair_values, row_means
-from mdpkit.planning.objectives.converge import Job
+from mdpkit.planning.objectives.converge import Answer, Job
 from mdpkit.planning.objectives.discounted import solve_discounted
 from mdpkit.planning.objectives.shortest_path import solve_shortest_path
 
@@ -49,7 +49,7 @@ class Walk:
 
     def stops(self, high: float, low: float) -> Iterator[Stop]:
         discount, changed_at, crowded = high, high, False
-        self._leap(high)
+        self._choice[:] = self._solve(high).choice
         while True:
             if not crowded:
                 advantage, noise = self._settle(discount)
@@ -75,17 +75,25 @@ class Walk:
             elif crowded:
                 self._leap(discount)
 
-    def _leap(self, discount: float) -> bool:
-        """Solve anew, keeping each choice that is as good as any. Returns whether one was not."""
-        job, start = Job(method=Adaptive()), self._values + self._level
+    def _solve(self, discount: float, tol: float | None = None) -> Answer:
+        job, start = Job(method=Adaptive(), tol=tol), self._values + self._level
         if discount < 1:
             answer = solve_discounted(self._model, discount, job, start)
         else:
             answer = solve_shortest_path(self._model, job)
         self._values, self._level = answer.values, 0.0
-        q = pair_values(self._model, discount, answer.values)
-        best = q[answer.choice]
-        beaten = best - q[self._choice] > 2 * answer.bound + 4 * self._rounding * abs(best)
+        return answer
+
+    def _leap(self, discount: float) -> bool:
+        """Solve anew, keeping each choice that is as good as any. Returns whether one was not."""
+        tol = None
+        for _ in range(2):  # the second solve is only to tell narrow leads from ties
+            answer = self._solve(discount, tol)
+            q = pair_values(self._model, discount, answer.values)
+            lead = q[answer.choice] - q[self._choice] - 4 * self._rounding * abs(q[answer.choice])
+            beaten, tol = lead > 2 * answer.bound, answer.bound / 1000
+            if np.array_equal(beaten, lead > tol):
+                break
         self._choice[beaten] = answer.choice[beaten]
         return bool(beaten.any())
 
@@ -154,9 +162,9 @@ class Walk:
 
 
 @jitable()
-def _height(series: Floats, pair: int, t: float) -> float:
+def _height(series: Floats, pair: int, terms: int, t: float) -> float:
     height = 0.0
-    for k in range(len(series) - 1, -1, -1):
+    for k in range(terms - 1, -1, -1):
         height = height * t + series[k, pair]
     return height
 
@@ -178,7 +186,7 @@ def _first_rise(series: Floats, noise: Floats, limit: float) -> tuple[float, flo
     for pair in range(len(noise)):
         t, stride = 0.0, limit
         while t < limit:
-            height = _height(series, pair, t)
+            height = _height(series, pair, len(series), t)
             if height > 0.9 * noise[pair] or t + stride == t:
                 limit, first = t, pair
             elif height + stride * _steepest(series, pair, t, t + stride) <= noise[pair]:
@@ -189,5 +197,6 @@ def _first_rise(series: Floats, noise: Floats, limit: float) -> tuple[float, flo
     if first >= 0 and series[0, first] < 0:
         for _ in range(60):
             middle = (lo + hi) / 2
-            lo, hi = (middle, hi) if _height(series, first, middle) < 0 else (lo, middle)
+            below = _height(series, first, len(series) - 1, middle) < 0  # the last term is only a bound
+            lo, hi = (middle, hi) if below else (lo, middle)
     return limit, lo, first

@@ -67,7 +67,7 @@ class GradientMethod(PolicyMethod, ABC):
         for point, step_size in _for_ever(chain([(first, 0.0)], self.steps(land, first, tol))):
             path.add(point.chances, mdp.sign * float(start @ point.values), point.bound, step_size)
             progress.report("Iteration {:,}: error at most {:.2g}", path.iterations, point.bound)
-            reached = iterations is None and point.bound <= (tol or _default_tolerance(point))
+            reached = iterations is None and point.bound <= (tol or _default_tolerance(land, point))
             if (
                 reached
                 or path.iterations >= limit
@@ -115,5 +115,7 @@ def _for_ever(steps: Steps) -> Steps:
         yield point, 0.0
 
 
-def _default_tolerance(point: Point) -> float:
-    return max(RELATIVE_TOLERANCE * float(np.median(abs(point.values))), 8 * point.rounding(point.values))
+def _default_tolerance(land: Landscape, point: Point) -> float:
+    # Values that tend to 0 would otherwise ask for ever more digits.
+    typical = max(float(np.median(abs(point.values))), RELATIVE_TOLERANCE * land.least_reward)
+    return max(RELATIVE_TOLERANCE * typical, 8 * point.rounding(point.values))

@@ -34,6 +34,11 @@ class Landscape:
         rewards = np.append(self.model.reward, 0.0) if self.model.can_end else self.model.reward
         return float(np.ptp(rewards)) or 1.0
 
+    @cached_property
+    def least_reward(self) -> float:
+        """The least size of a reward other than 0."""
+        return float(abs(self.model.reward).min(where=self.model.reward != 0, initial=self.reward_range))
+
     def by_pair(self, by_state: Floats) -> Floats:
         return by_state.take(self.mdp.pair_state)
 
