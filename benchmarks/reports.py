@@ -39,13 +39,20 @@ def measure(mdp, folder):
 
 
 def main():
-    heading("Pictures and pages", "Model", "States", "Solve", "Notebook", "Plot", "Page", "Page size")
+    heading(
+        "Pictures and pages", "Model", "States", "Build", "Solve", "Notebook", "Plot", "Page", "Page size"
+    )
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[1:] or MODELS:
-            mdp = MODELS[name]()
+            mdp, building = min((timed(MODELS[name]) for _ in range(2)), key=lambda lap: lap[1])
             laps = [measure(mdp, Path(folder)) for _ in range(2)]  # the first also loads and compiles
             times = map(min, zip(*(times for times, _ in laps), strict=True))
-            row(name, f"{len(mdp.states):,}", *map(duration, times), f"{laps[0][1] / 1000:.0f} kB")
+            row(
+                name,
+                f"{len(mdp.states):,}",
+                *map(duration, [building, *times]),
+                f"{laps[0][1] / 1000:.0f} kB",
+            )
 
 
 if __name__ == "__main__":

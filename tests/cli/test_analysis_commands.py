@@ -27,7 +27,7 @@ def test_explain_names_the_runner_up_and_what_it_costs(machine):
     }
     assert pl.read_csv("why.csv")["runner_up"].to_list() == [None, "run", None]
     shown = run("explain", *machine, "--discount", 0.9).out
-    assert "worn service 874.016 run 32.6 21.3%" in " ".join(shown.split())
+    assert "worn service run 32.6 874.016 21.3%" in " ".join(shown.split())
 
 
 def test_explain_takes_a_step_of_the_horizon():
@@ -58,7 +58,7 @@ def test_sweep_finds_where_servicing_begins_to_pay(machine):
 
 def test_simulate_plays_the_best_policy_unless_given_another(machine, today):
     for options, truth in ([*machine, "--discount", 0.9], SERVICED), (today, NEGLECTED):
-        answer = run("simulate", *options, "--episodes", 4000, "--json").json
+        answer = run("simulate", *options, "--episodes", "4e3", "--json").json
         assert answer["mean"] == pytest.approx(truth, abs=4 * answer["standard_error"])
         assert answer["standard_error"] < 5
     assert "Add --start STATE" in run("simulate", *machine[:3], "--discount", 0.9).error
@@ -92,3 +92,12 @@ def test_export_writes_a_table_and_a_model_that_solve_alike(machine):
     for options in ["model.mdpkit"], ["again.csv", *machine[1:], "--discount", 0.9]:
         assert run("solve", *options, "--json").json["start_value"] == pytest.approx(SERVICED)
     assert "holds no result" in run("show", "model.mdpkit").error
+
+
+@pytest.mark.parametrize("command", ["explain blackjack", "audit blackjack --policy random", "problems"])
+def test_a_table_fits_a_narrow_terminal_with_its_words_whole(monkeypatch, command):
+    piped = run(*command.split()).out
+    monkeypatch.setattr("mdpkit.cli._terminal._PIPED_WIDTH", 80)
+    narrow = run(*command.split()).out
+    assert sorted(narrow.split()) == sorted(piped.split())
+    assert max(map(len, narrow.split("\n\n")[-1].splitlines())) <= 80 < max(map(len, piped.splitlines()))

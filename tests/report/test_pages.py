@@ -83,7 +83,7 @@ def test_labels_stay_text(hostile, tmp_path, verb):
 def test_infinite_and_unknown_values_are_named(tmp_path):
     world = mk.problems.gridworld("..#SG")
     page = page_of(mk.solve(world), tmp_path)
-    assert "0 0 up -infinite" in words(page)
+    assert "tie -infinite" in words(page)
     assert " infinite" in picture_texts(page)
     assert "0 0 unknown" in words(page_of(mk.evaluate(world, {(0, 3): "right"}), tmp_path))
 

@@ -68,6 +68,22 @@ def test_a_grid_world_is_arrows_and_its_exits_say_what_they_pay():
     assert cells(axes) == {("0", "3"): "1", ("1", "3"): "−1"}
 
 
+def test_a_wall_right_across_stays_on_the_map():
+    axes = mk.solve(problems.gridworld("S.#.G/..#.."), discount=0.9).plot().axes[0]
+    assert list(ticks(axes.xaxis).values()) == [*"01234"]
+    assert {column for _, column in arrows(axes)} == {*"0134"}
+
+
+def test_a_plot_keeps_what_a_notebook_sets_up_with_its_first_figure(monkeypatch):
+    def first_figure(make=pyplot.figure, **options):
+        monkeypatch.setitem(pyplot.rcParams, "interactive", True)
+        return make(**options)
+
+    monkeypatch.setattr(pyplot, "figure", first_figure)
+    mk.solve(problems.forest()).plot()
+    assert pyplot.isinteractive()
+
+
 def test_up_is_on_top_also_where_states_are_x_and_y():
     def outcomes(place, move):
         yield 1.0, tuple(np.clip(np.add(place, MOVES[move]), 0, (3, 1)).tolist()), -1

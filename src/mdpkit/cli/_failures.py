@@ -23,7 +23,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _KEYWORD = re.compile(
     rf"(?<!\w)(?:{_QUOTED})|columns=(?P<columns>\{{(?:{_QUOTED}): (?:{_QUOTED})\}})"
     r"|(?:mk\.|^)(?P<method>[A-Z]\w+)\([^()]*\)"
-    rf"|(?<![\w-])(?P<name>[a-z_]+(?==)|max_iterations|warm_start|final_values)(?:=(?P<value>{_QUOTED}|True|(?=\w))?)?"
+    rf"|(?<![\w-])(?P<name>[a-z_]+(?==)|(?:max_iterations|max_steps|warm_start|final_values|tol)\b)(?:=(?P<value>{_QUOTED}|True|(?=\w))?)?"
 )
 _PHRASES = {
     "terminal": ("declare it terminal.", "declare it terminal with --terminal STATE."),

@@ -1,13 +1,15 @@
 """The options that say what to optimise."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mdpkit.cli._sources import ModelSource, is_environment, is_saved_work, load_saved
+from mdpkit.cli._settings import count_option
+from mdpkit.cli._sources import ModelSource, is_environment, is_saved_work, load_solved
 from mdpkit.cli._terminal import note
-from mdpkit.errors import ArgumentError
+from mdpkit.errors import ArgumentError, Error, FileError
 
 if TYPE_CHECKING:
     from mdpkit.model.mdp import MDP
@@ -19,7 +21,7 @@ def _option(help: str, metavar: str) -> Any:
 
 
 Discount = Annotated[float | None, _option("What a reward one step later is worth, from 0 to 1.", "NUMBER")]
-Horizon = Annotated[int | None, _option("Count only this many steps.", "STEPS")]
+Horizon = Annotated[int | None, count_option("Count only this many steps.", "Objective", "STEPS")]
 Average = Annotated[
     bool, typer.Option("--average", help="The long-run average per step.", rich_help_panel="Objective")
 ]
@@ -70,7 +72,7 @@ class ObjectiveOptions:
         if limit and (objective and objective.horizon) != limit:
             note(
                 f"{source.model} cuts episodes off after {limit:,} steps. That time limit is no part of its "
-                f"model, so this answer ignores it. To match it, add --horizon {limit}."
+                f"model, so this answer ignores it. To match it, use --horizon {limit}."
             )
         keywords = {} if objective is None else asdict(objective)
         return mdp, keywords | ({} if final_values is None else {"final_values": final_values})
@@ -79,7 +81,7 @@ class ObjectiveOptions:
 def load_result(text: str) -> "Result":
     from mdpkit.planning.results import Result
 
-    result = load_saved(text)
+    result = load_solved(text)
     if not isinstance(result, Result):
         raise ArgumentError(f"{text} is not a result that --save wrote: its type is {type(result).__name__}.")
     return result
@@ -96,7 +98,10 @@ def _read_values(text: str, mdp: "MDP") -> Any:
         result = load_result(text)
         same = result.mdp.states == mdp.states
         return result.values if same else dict(zip(result.mdp.states, result.values, strict=True))
-    table = read_table(text, ["state", "value"], numeric=["value"])
+    try:
+        table = read_table(text, ["state", "value"], numeric=["value"])
+    except Error as error:  # --column is for the model's table
+        raise FileError(re.sub(", or map it: .*", ".", str(error))) from None
     labels, (codes,) = read_labels(table, "state")
     require_labels(table, "state", codes)
     states = match_labels(labels, mdp.states)[codes]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mdpkit._shown import Shown
 from mdpkit.cli._failures import in_options
 from mdpkit.cli._sources import TableOptions, is_python, is_saved_work, load_saved, python_object
 from mdpkit.errors import ArgumentError, Error
@@ -40,6 +41,8 @@ class PolicySource:
         found = python_object(self.policy) if is_python(self.policy) else load_saved(self.policy)
         if hasattr(found, "dynamics"):
             raise ArgumentError(f"{self.policy} is a model, not a policy. Solve it, and give the result.")
+        if isinstance(found, Shown) and not hasattr(found, "policy"):
+            raise ArgumentError(f"{self.policy} holds no policy: its type is {type(found).__name__}.")
         return getattr(found, "policy", found)
 
     def _read_table(self, mdp: "MDP | None") -> Any:

@@ -36,6 +36,18 @@ def parse_value(text: str) -> Any:
     return text
 
 
+def count_option(help: str, panel: str | None = None, metavar: str = "COUNT") -> Any:
+    """An option for a whole number, which may be written like 1e6."""
+
+    def parse(text: Any) -> int:
+        value = parse_value(str(text))
+        if type(value) is not int and not (type(value) is float and value.is_integer()):
+            raise typer.BadParameter(f"{text!r} is no whole number. Write it like 2500 or 1e6.")
+        return int(value)
+
+    return typer.Option(help=help, metavar=metavar, parser=parse, rich_help_panel=panel)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.lower(), list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

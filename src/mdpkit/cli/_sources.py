@@ -116,7 +116,7 @@ class ModelSource(TableOptions):
 
         if is_saved_work(self.model):
             self._refuse_table_options()
-            return load_saved(self.model)
+            return load_solved(self.model)
         return MDP.from_table(
             self.model, terminal=self.terminal or (), normalise=self.normalise, **self.reading()
         )
@@ -186,6 +186,12 @@ def load_saved(text: str) -> Any:
     from mdpkit.files.archive import load
 
     return load(text)
+
+
+def load_solved(text: str) -> Any:
+    """Saved work, where an explanation or an audit stands for its solution."""
+    found = load_saved(text)
+    return getattr(found, "solution", found)
 
 
 def python_object(text: str) -> Any:

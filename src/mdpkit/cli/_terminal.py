@@ -3,7 +3,7 @@
 import gc
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+_PIPED_WIDTH = 10_000
+_NARROWEST_WRAPPED = 24  # wider than any number
 
 
 def _console(stderr: bool = False) -> "Console":
@@ -24,7 +26,7 @@ def _console(stderr: bool = False) -> "Console":
     stream = sys.stderr if stderr else sys.stdout
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
-    width = None if stream.isatty() else 10_000
+    width = None if stream.isatty() else _PIPED_WIDTH
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=False)
 
 
@@ -44,19 +46,42 @@ def say(text: str = "", style: str | None = None) -> None:
 def show_table(table: Table) -> None:
     from rich.table import Table as Grid
 
-    grid = Grid(box=None, pad_edge=False, padding=(0, 1), show_header=any(table.columns))
-    for name in table.columns:
-        numeric = name in table.numeric
+    console, names = _console(), [*map(printable, table.columns)]
+    rows = [[*map(printable, row)] for row in table.rows]
+    widths, gap = _fit(names, rows, console.width)
+    console.width = max(console.width, sum(widths) + gap * (len(widths) - 1))  # never cut a number short
+    grid = Grid(box=None, pad_edge=False, padding=(0, gap, 0, 0), show_header=any(names))
+    for given, name, width in zip(table.columns, names, widths, strict=True):
         grid.add_column(
-            printable(name), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+            name, justify="right" if given in table.numeric else "left", width=width, overflow="fold"
         )
-    for row in table.rows:
-        grid.add_row(*map(printable, row))
-    with (console := _console()).capture() as drawn:
+    for row in rows:
+        grid.add_row(*row)
+    with console.capture() as drawn:
         console.print(grid)
     console.file.write("".join(f"{line.rstrip(' ')}\n" for line in drawn.get().splitlines()))
     if table.caption:
         say(table.caption, "dim")
+
+
+def _fit(names: list[str], rows: list[list[str]], room: int) -> tuple[list[int], int]:
+    """The columns' widths and their gap. Headings wrap first, then the gap shrinks, then long text wraps."""
+    from rich.cells import cell_len
+
+    def widths(headings: Iterable[Iterable[str]]) -> list[int]:
+        return [
+            max([1, *map(cell_len, [*parts, *(row[at] for row in rows)])])
+            for at, parts in enumerate(headings)
+        ]
+
+    full, narrow, gaps = widths([name] for name in names), widths(map(str.split, names)), len(names) - 1
+    for tried in full, narrow:
+        if sum(tried) + 2 * gaps <= room:
+            return tried, 2
+    gap = 1 if len(names) > 3 else 2
+    while sum(narrow) + gap * gaps > room and max(narrow) > _NARROWEST_WRAPPED:
+        narrow[narrow.index(max(narrow))] -= 1
+    return narrow, gap
 
 
 def show_summary(summary: Summary, subject: str) -> None:

@@ -1,6 +1,7 @@
 """mdpkit problems."""
 
 import ast
+import textwrap
 from typing import Annotated
 
 import typer
@@ -30,8 +31,8 @@ def problems(
     elif name:
         text, defaults = found[name]
         for paragraph in text.split("\n\n"):
-            say(paragraph.replace("\n", " "))
-            say()
+            for line in *textwrap.wrap(paragraph, 79), "":
+                say(line)
         if defaults:
             show_table(Table(["--param", "default"], [*map(list, defaults.items())]))
     else:

@@ -9,6 +9,7 @@ import mdpkit
 from mdpkit.cli._objectives import ObjectiveOptions
 from mdpkit.cli._outputs import Outputs
 from mdpkit.cli._policies import POLICY_FORMS, PolicySource
+from mdpkit.cli._settings import count_option
 from mdpkit.cli._sources import ModelSource
 from mdpkit.cli._terminal import working
 
@@ -23,10 +24,8 @@ def simulate(
     policy: PolicyOrBest,
     objective: ObjectiveOptions,
     outputs: Outputs,
-    episodes: Annotated[int, typer.Option(metavar="COUNT", help="How many episodes to play.")] = 1000,
-    max_steps: Annotated[
-        int | None, typer.Option(metavar="COUNT", help="Cut an episode off after this many steps.")
-    ] = None,
+    episodes: Annotated[int, count_option("How many episodes to play.")] = 1000,
+    max_steps: Annotated[int | None, count_option("Cut an episode off after this many steps.")] = None,
     seed: Annotated[int, typer.Option(metavar="NUMBER", help="The same seed gives the same episodes.")] = 0,
 ) -> None:
     """Play episodes of a policy, and show the spread of their returns. --output writes them as logs."""

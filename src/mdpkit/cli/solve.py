@@ -7,7 +7,7 @@ import typer
 import mdpkit
 from mdpkit.cli._objectives import ObjectiveOptions, Tolerance, load_result
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
-from mdpkit.cli._settings import MethodOptions, method_classes
+from mdpkit.cli._settings import MethodOptions, count_option, method_classes
 from mdpkit.cli._sources import ModelSource
 from mdpkit.cli._terminal import working
 from mdpkit.report.kinds import PlannedKind
@@ -24,14 +24,9 @@ def solve(
     plot_kind: Annotated[PlannedKind | None, KIND_OPTION] = None,
     tol: Tolerance = None,
     iterations: Annotated[
-        int | None,
-        typer.Option(
-            metavar="COUNT", help="Run this many, and report the bound reached.", rich_help_panel="Method"
-        ),
+        int | None, count_option("Run this many, and report the bound reached.", "Method")
     ] = None,
-    max_iterations: Annotated[
-        int | None, typer.Option(metavar="COUNT", help="Give up after this many.", rich_help_panel="Method")
-    ] = None,
+    max_iterations: Annotated[int | None, count_option("Give up after this many.", "Method")] = None,
     warm_start: Annotated[
         str | None, typer.Option(metavar="FILE", help="Begin from a saved result.", rich_help_panel="Method")
     ] = None,

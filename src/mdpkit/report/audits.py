@@ -9,7 +9,7 @@ import numpy as np
 from mdpkit._jit import Floats, Ints
 from mdpkit.planning.analysis.audit import Audit
 from mdpkit.report import phrases, planned
-from mdpkit.report.choices import describe_choice
+from mdpkit.report.choices import describe_choice, policy_in_words
 from mdpkit.report.content import Picture, Section, Summary, Table
 from mdpkit.report.kinds import AuditKind
 from mdpkit.report.tables import (
@@ -83,8 +83,11 @@ def sections(result: Audit, **options: Any) -> list[Section]:
     best = planned.picture_of(result.solution, "policy", "The best action in each state", **options)
     return [
         Section("Where the loss comes from", blocks),
-        Section("This policy", [own]),
-        Section("The best policy", [best]),
+        Section(
+            "This policy",
+            [policy_in_words(result.evaluation.policy), planned.value_meaning(result.evaluation), own],
+        ),
+        Section("The best policy", [policy_in_words(result.solution.policy), best]),
     ]
 
 

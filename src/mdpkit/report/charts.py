@@ -67,7 +67,11 @@ def value_curve(figure: Figure, states: Labels, values: Floats, name: str, ends:
             extreme.reduceat(np.where(finite, values, np.nan), starts) for extreme in (np.fmin, np.fmax)
         )
         axes.fill_between(starts, low, high, color=ACCENT, alpha=0.18, linewidth=0, label="range")
-    axes.plot(starts, mean, color=ACCENT, marker="." if len(states) <= 120 else "", label="mean")
+    # A line would suggest that neighbours in the list are alike.
+    seen = mean[~np.isnan(mean)]
+    erratic = len(starts) == len(states) and len(seen) > 1 and abs(np.diff(seen)).mean() > 0.05 * np.ptp(seen)
+    marker = "." if erratic or len(states) <= 120 else ""
+    axes.plot(starts, mean, color=ACCENT, linestyle="" if erratic else "-", marker=marker, label="mean")
     if len(starts) < len(states):
         figure.legend(loc="outside lower center", ncols=2)
     hidden = {"infinite": np.count_nonzero(np.isinf(values)), missing: np.count_nonzero(np.isnan(values))}
@@ -79,7 +83,7 @@ def value_curve(figure: Figure, states: Labels, values: Floats, name: str, ends:
 
 def action_curve(figure: Figure, states: Labels, actions: Labels, chosen: Codes) -> None:
     """A mark at each state's action. Past a few hundred states, a mark is as dark as its action is common."""
-    axes, starts = _along_states(figure, states)
+    axes, starts = _along_states(figure, states, 1.6 + 0.25 * min(len(actions), 8))
     acting = np.flatnonzero(chosen >= 0)
     stretch = starts[1] if len(starts) > 1 else 1
     group = thinned(len(actions)).step
@@ -95,17 +99,17 @@ def action_curve(figure: Figure, states: Labels, actions: Labels, chosen: Codes)
         rasterized=len(marks) > 2 * _BINS,
     )
     if len(actions) <= 12:
-        figure.set_figheight(1.6 + 0.25 * len(actions))
         axes.set_ylim(-0.5, len(actions) - 0.5)
     top = min(int(axes.get_ylim()[1]) + 1, len(actions))
     name_ticks(axes.yaxis, actions[:top] if top < len(actions) else actions, 12)
     axes.set_ylabel("action")
 
 
-def _along_states(figure: Figure, states: Labels) -> tuple[Axes, np.ndarray]:
-    figure.set_size_inches(WIDTH, 3.6)
+def _along_states(figure: Figure, states: Labels, height: float = 3.6) -> tuple[Axes, np.ndarray]:
     axes = figure.subplots()
     name_ticks(axes.xaxis, states, 11)
+    slanted = [len(text.get_text()) for text in axes.get_xticklabels() if text.get_rotation()]
+    figure.set_size_inches(WIDTH, height + 0.045 * max(slanted, default=0))
     axes.set(xlabel="state", xlim=(-0.02 * len(states), 1.02 * len(states) - 1))
     axes.grid()
     return axes, np.array(thinned(len(states), _BINS))

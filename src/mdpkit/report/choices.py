@@ -12,6 +12,7 @@ from mdpkit.report.text import counted, label
 
 _MOST_IN_A_RULE = 10  # states, or stretches of them
 _MOST_ACTIONS_COUNTED = 4
+_SMALLEST_SHARE = 0.005  # less would be written as 0%
 
 
 def likeliest_actions(policy: TablePolicy, step: int = 0) -> Codes:
@@ -37,13 +38,14 @@ def describe_choice(policy: TablePolicy, state: int, step: int = 0, most: int = 
     entries = sorted(range(*table.start[state : state + 2]), key=lambda entry: -table.probability[entry])
     if len(entries) > 2 and np.ptp(table.probability[entries]) < 1e-9:
         return f"any of {len(entries):,}"
-    parts = [
-        label(policy.actions[table.action[entry]])
-        + (f" {table.probability[entry]:.0%}" if len(entries) > 1 else "")
-        for entry in entries[:most]
-        if entry == entries[0] or table.probability[entry] >= 0.005
-    ]
-    return ", ".join(parts) + (", …" if table.probability[entries[len(parts) :]].sum() >= 0.005 else "")
+    shown = [entry for entry in entries[:most] if table.probability[entry] >= _SMALLEST_SHARE] or entries[:1]
+    names = [label(policy.actions[table.action[entry]]) for entry in shown]
+    if table.probability[shown].max(initial=0) > 1 - _SMALLEST_SHARE:
+        return names[0]
+    parts = [f"{name} {table.probability[entry]:.0%}" for name, entry in zip(names, shown, strict=True)]
+    return ", ".join(parts) + (
+        ", …" if table.probability[entries[len(shown) :]].sum() >= _SMALLEST_SHARE else ""
+    )
 
 
 def policy_in_words(policy: TablePolicy, step: int = 0) -> str:

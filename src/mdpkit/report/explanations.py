@@ -113,7 +113,9 @@ def close_calls_section(result: Explanation) -> Section:
         calls = calls[result.tie[calls]]
         order = ", the most visited first" * (result.share is not None)
         if len(calls):
-            blocks.append(_table(result, calls, f"{len(calls)} of {counted(ties, 'tie')}{order}."))
+            blocks.append(
+                _table(result, calls, f"{len(calls)} of {ties:,} ties{order}." * (len(calls) < ties))
+            )
         else:
             blocks.append("The policy visits none of them.")
     if len(clear):
@@ -147,10 +149,11 @@ def _table(result: Explanation, shown: Ints, caption: str) -> Table:
         "" if other < 0 else "tie" if tie else cost
         for other, tie, cost in zip(others, ties, costs, strict=True)
     ]
-    columns = planned.value_columns(solution, shown, result.step, with_bias=True)
+    columns = planned.choice_columns(solution, shown, result.step)
     if (others >= 0).any():
         runner_up = action_column("runner-up", solution.mdp.actions, others)
         columns += [runner_up, Column("cost of deviating", costs, numeric=True)]
+    columns += planned.value_columns(solution, shown, result.step, with_bias=True)
     if result.share is not None:
         columns.append(Column("share of time", [*map(share, result.share[shown])], numeric=True))
     return table_of(columns, caption, planned.at_step(solution, result.step))

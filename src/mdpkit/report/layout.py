@@ -16,7 +16,7 @@ from mdpkit.report.grid_worlds import compass, exit_prizes
 from mdpkit.report.tables import component_names
 
 MOST_PANELS = 6
-MOST_CELLS_ACROSS = 500  # past this, evenly spaced rows and columns stand for the rest
+MOST_CELLS_ACROSS = 300  # past this, one state stands for a block of them
 
 
 class View(TypedDict, total=False):
@@ -49,6 +49,7 @@ class _Component(NamedTuple):
     name: str
     values: Labels
     codes: Codes  # [states]
+    keeps_empty: bool = False  # whether a value that no state shown has still gets its row or column
 
     def at(self, value: Any) -> str:
         return f"{self.name.replace('_', ' ')} = {value}"
@@ -72,17 +73,23 @@ def lay_out(states: Labels, mdp: MDP | None, view: View) -> Layout | None:
     typical = _typical_state(parts, mdp, wanted)
     fixed = [part for at, part in enumerate(parts) if at not in (row, column, panel) or at in wanted]
     shown = _matching(len(states), [(part, part.codes[typical]) for part in fixed])
-    remarks = [part.at(part.values[part.codes[typical]]) for part in fixed]
+    held = [part.values[part.codes[typical]] for part in fixed]
+    remarks = [part.at(value) for part, value in zip(fixed, held, strict=True)]
+    if len(held) > 3 and len(set(held)) == 1 and not wanted:
+        remarks = [f"the other {len(held)} components = {held[0]}"]
 
     arrows, signs, prizes = None, (1, 1), {}
     if mdp is not None and (found := compass(mdp, parts[row].codes, parts[column].codes)):
         (arrows, swapped, signs), prizes = found, exit_prizes(mdp)
         row, column = (column, row) if swapped else (row, column)
+        parts[row], parts[column] = _with_walls(parts[row]), _with_walls(parts[column])
     groups = [("", shown)] if panel is None else _split(parts[panel], shown)
     panels = [_panel(title, members, parts[row], parts[column], signs) for title, members in groups]
     layout = Layout(panels, parts[row].name, parts[column].name, remarks, arrows, prizes)
     complete = sum(np.count_nonzero(panel.cells >= 0) for panel in panels) == len(shown)
-    return layout if complete else replace(layout, remarks=[*remarks, "evenly spaced states"])
+    return (
+        layout if complete else replace(layout, remarks=[*remarks, "one state for each block of neighbours"])
+    )
 
 
 def _components(states: Labels) -> list[_Component] | None:
@@ -111,6 +118,15 @@ def _component(name: str, column: Any) -> _Component:
         range(len(listed)), key=lambda at: (0, listed[at]) if isinstance(listed[at], Real) else (1, 0)
     )
     return _Component(name, Labels([listed[at] for at in order]), np.argsort(order).astype(np.int32)[codes])
+
+
+def _with_walls(part: _Component) -> _Component:
+    """A grid world's coordinate, with the lines that are all wall and so hold no state."""
+    places = part.values.integers()
+    if places is None or places.ndim > 1 or np.ptp(places) > 3 * len(places):
+        return part
+    whole = Labels(range(places.min(), places.max() + 1))
+    return _Component(part.name, whole, (places - places.min()).astype(np.int32)[part.codes], True)
 
 
 def _find(parts: list[_Component], key: Any) -> int:
@@ -175,13 +191,13 @@ def _split(part: _Component, shown: Ints) -> list[tuple[str, Ints]]:
 def _panel(title: str, members: Ints, row: _Component, column: _Component, signs: tuple[int, int]) -> Panel:
     def axis(part: _Component, sign: int) -> tuple[list[Any], Ints]:
         codes = part.codes[members]
-        present = np.flatnonzero(np.bincount(codes))[::sign]
-        present = present[thinned(len(present))]
-        place = np.full(len(part.values), -1)
-        place[present] = np.arange(len(present))
-        return [part.values[code] for code in present], place[codes]
+        present = np.flatnonzero(np.bincount(codes, minlength=len(part.values)) + part.keeps_empty)[::sign]
+        block = thinned(len(present)).step
+        place = np.zeros(len(part.values), np.int64)
+        place[present] = np.arange(len(present)) // block
+        return [part.values[code] for code in present[::block]], place[codes]
 
     (rows, down), (columns, across) = axis(row, signs[0]), axis(column, signs[1])
-    cells = np.full((len(rows) + 1, len(columns) + 1), -1)  # what is left out lands in the spare last ones
-    cells[down, across] = members
-    return Panel(title, rows, columns, cells[:-1, :-1])
+    cells = np.full((len(rows), len(columns)), -1)
+    np.maximum.at(cells, (down, across), members)
+    return Panel(title, rows, columns, cells)

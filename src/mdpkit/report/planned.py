@@ -70,18 +70,18 @@ def state_table(result: Result, length: Length, step: int = 0) -> Table:
     mdp = result.mdp
     shown, caption = choose_states(len(mdp.states), length, mdp.start_distribution, "likeliest starts")
     columns = value_columns(result, shown, step, with_bias=length is PAGE or not caption)
-    return table_of(columns, caption, at_step(result, step))
+    return table_of([*choice_columns(result, shown, step), *columns], caption, at_step(result, step))
+
+
+def choice_columns(result: Result, shown: Ints, step: int) -> list[Column]:
+    mdp = result.mdp
+    actions = ["(end)" if mdp.is_terminal[at] else describe_choice(result.policy, at, step) for at in shown]
+    return [*state_columns(mdp.states, shown), Column("action", actions)]
 
 
 def value_columns(result: Result, shown: Ints, step: int, with_bias: bool) -> list[Column]:
-    """State, action and value. The bias costs a solve."""
-    mdp = result.mdp
-    actions = ["(end)" if mdp.is_terminal[at] else describe_choice(result.policy, at, step) for at in shown]
-    columns = [
-        *state_columns(mdp.states, shown),
-        Column("action", actions),
-        number_column("value", result.step_values[step, shown], result.error_bound),
-    ]
+    """The bias costs a solve."""
+    columns = [number_column("value", result.step_values[step, shown], result.error_bound)]
     if with_bias and result.bias is not None:
         columns.append(number_column("bias", result.bias[shown], result.error_bound))
     return columns
@@ -122,17 +122,18 @@ def picture_of(result: Result, kind: PlannedKind, description: str, **options: A
     return Picture(partial(draw, result, kind=kind, title="", **options), description)
 
 
+def value_meaning(result: Result) -> str:
+    mdp, objective = result.mdp, result.objective
+    meaning = f"A state's value is the {phrases.quantity(mdp, objective)} from there on."
+    bias = f" Its bias is the extra {mdp.sense}, in total, of starting there rather than in a usual state."
+    return meaning + bias * objective.average
+
+
 def policy_sections(result: Result, table: Table, *notes: str, **options: Any) -> list[Section]:
     """The policy and its values. Where one chart shows both, it stands once."""
     from mdpkit.report.pictures import shows_both
 
-    mdp, objective = result.mdp, result.objective
-    meaning = f"A state's value is the {phrases.quantity(mdp, objective)} from there on."
-    if objective.average:
-        meaning += (
-            f" Its bias is the extra {mdp.sense}, in total, of starting there rather than in the long-run "
-            "routine."
-        )
+    meaning = value_meaning(result)
     words = policy_in_words(result.policy, options.get("step") or 0)
     if shows_both(result.policy):
         chart = picture_of(result, "policy", "Each state's value and action", **options)

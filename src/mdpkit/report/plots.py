@@ -29,8 +29,10 @@ def plot(result: Any, **options: Any) -> Figure:
     from matplotlib import pyplot
 
     draw = _drawing(result, options)
+    # Made outside the style, whose end would undo what a notebook's backend sets up with its first figure.
+    figure = pyplot.figure(FigureClass=_ShownOnce)
     with styled():
-        figure = pyplot.figure(FigureClass=_ShownOnce, layout="compressed")
+        figure.set_layout_engine("compressed")
         try:
             draw(figure)
         except BaseException:
