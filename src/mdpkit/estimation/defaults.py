@@ -1,8 +1,14 @@
 """Which method `estimate` picks."""
 
-from mdpkit.errors import ArgumentError
+import mdpkit
 from mdpkit.estimation.method import EstimationMethod, EstimationTask
+from mdpkit.experience.playing import table_size
+
+_MOST_FITTED_CELLS = 10**7
 
 
 def default_method(task: EstimationTask) -> EstimationMethod:
-    raise ArgumentError("Give a method.")
+    """Monte Carlo assumes least, but off-policy its weights soon make it useless."""
+    if task.behaviour is not None and table_size(task) <= _MOST_FITTED_CELLS:
+        return mdpkit.FittedModel()
+    return mdpkit.MonteCarlo()

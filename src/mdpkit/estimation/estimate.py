@@ -81,6 +81,7 @@ def _sample(method: EstimationMethod, task: EstimationTask) -> Estimate:
             measure()
 
     interrupted = drive(estimator, task.steps, task.episodes, measure_if_due)
+    estimator.conclude()
     found = measure()
     if math.isnan(found["value"]):
         raise ArgumentError(

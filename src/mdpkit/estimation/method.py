@@ -22,11 +22,17 @@ class EstimationTask(Task):
 class Estimator(Session):
     """An estimate in progress."""
 
-    steps_between_findings = 0  # in the history, where `findings` costs much
+    @property
+    def steps_between_findings(self) -> int:
+        """In the history, where `findings` costs much."""
+        return 0
 
     @abstractmethod
     def findings(self) -> dict[str, Any]:
         """The fields of the `Estimate` that only the method knows: `value`, and any of the optional ones."""
+
+    def conclude(self) -> None:
+        """Raise if the last findings are unsound, where earlier ones may be without harm."""
 
 
 @dataclass(frozen=True, kw_only=True)

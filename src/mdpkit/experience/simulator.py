@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdpkit._jit import Codes, Floats, kernel
+from mdpkit._jit import Floats, Indices, kernel
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.experience.stream import Stream, uniform
 from mdpkit.model.description import Sense, listed
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 
 class Draws(NamedTuple):
-    """Samples of consecutive pairs, going round to the first after the last."""
+    """Samples of consecutive `real_pairs`, going round to the first after the last."""
 
-    successor: Codes  # END where the episode ends
+    successor: Indices  # the position after the last state's, where the episode ends
     reward: Floats  # to be maximised
 
 
@@ -85,6 +85,11 @@ class Simulator:
     def luck(self) -> Lottery:
         return make_lottery(self.outline.outcomes.start, self.outline.outcomes.probability)
 
+    @cached_property
+    def real_pairs(self) -> Indices:
+        """Those of the states that are not terminal."""
+        return np.flatnonzero(self.pair_action >= 0).astype(np.uint32)
+
     def env(self, *, max_steps: int | None = None) -> "ModelEnv":
         """A Gymnasium environment that plays episodes from the start."""
         from mdpkit.experience.environment import ModelEnv
@@ -130,13 +135,17 @@ class Simulator:
 
     def draw_many(self, first: int, count: int, stream: Stream, rng: np.random.Generator) -> Draws:
         """One sample each of `count` pairs from `first` on. A model uses `stream`, and a function `rng`."""
-        draws = Draws(np.empty(count, np.int32), np.empty(count))
+        draws, pairs, end = (
+            Draws(np.empty(count, np.uint32), np.empty(count)),
+            self.real_pairs,
+            len(self.states),
+        )
         if self._function is None:
-            _draw_pairs(self.outline.outcomes, self.luck, self.sign, stream, first, draws)
+            _draw_pairs(self.outline.outcomes, self.luck, self.sign, end, stream, pairs, first, draws)
             return draws
         for place in range(count):
-            successor, reward, ended = self.draw_one((first + place) % len(self.pair_action), rng)
-            draws.successor[place], draws.reward[place] = END if ended else successor, self.sign * reward
+            successor, reward, ended = self.draw_one(pairs[(first + place) % len(pairs)], rng)
+            draws.successor[place], draws.reward[place] = end if ended else successor, self.sign * reward
         return draws
 
     def __repr__(self) -> str:
@@ -145,10 +154,17 @@ class Simulator:
 
 @kernel()
 def _draw_pairs(
-    outcomes: Outcomes, luck: Lottery, sign: float, stream: Stream, pair: int, draws: Draws
+    outcomes: Outcomes,
+    luck: Lottery,
+    sign: float,
+    end: int,
+    stream: Stream,
+    pairs: Indices,
+    turn: int,
+    draws: Draws,
 ) -> None:
     for place in range(len(draws.reward)):
-        at = draw(luck, pair, uniform(stream))
-        draws.successor[place] = END if outcomes.ends[at] else outcomes.successor[at]
+        at = draw(luck, pairs[turn], uniform(stream))
+        draws.successor[place] = end if outcomes.ends[at] else outcomes.successor[at]
         draws.reward[place] = sign * outcomes.reward[at]
-        pair = pair + 1 if pair + 2 < len(outcomes.start) else 0
+        turn = turn + 1 if turn + 1 < len(pairs) else 0

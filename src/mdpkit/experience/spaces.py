@@ -32,7 +32,7 @@ def _parts(space: Any) -> list[Any] | None:
     if isinstance(space, spaces.Tuple):
         return list(space.spaces)
     if isinstance(space, spaces.Dict):
-        return list(space.spaces.values())
+        return [space[key] for key in sorted(space.spaces)]
     if isinstance(space, spaces.MultiDiscrete):
         low, high = space.start, space.start + space.nvec - 1
     elif isinstance(space, spaces.MultiBinary):
@@ -66,8 +66,8 @@ def _number_product(space: Any, parts: list[Numbering]) -> Numbering:
     split: Callable[[Any], Any] = tuple
     join: Callable[[list[Any]], Any] = tuple
     if isinstance(space, spaces.Dict):
-        split = lambda element: [element[key] for key in space.spaces]  # noqa: E731
-        join = lambda items: dict(zip(space.spaces, items, strict=True))  # noqa: E731
+        split = lambda element: [element[key] for key in sorted(space.spaces)]  # noqa: E731
+        join = lambda items: dict(zip(sorted(space.spaces), items, strict=True))  # noqa: E731
     elif not isinstance(space, spaces.Tuple):
         split = lambda element: np.ravel(element).tolist()  # noqa: E731
         join = lambda items: np.array(items, space.dtype).reshape(space.shape)  # noqa: E731
@@ -84,12 +84,13 @@ def _number_product(space: Any, parts: list[Numbering]) -> Numbering:
         places = map(operator.index, np.unravel_index(position, shape))
         return join([part.element(place) for part, place in zip(parts, places, strict=True)])
 
-    if all(isinstance(part.labels, RangeLabels) for part in parts):
+    flat = not isinstance(space, spaces.Dict) and all(type(part.labels[0]) is int for part in parts)
+    if flat and not any(part.labels[0] for part in parts):
         labels: Labels = GridLabels(shape)
-    elif all(type(part.labels[0]) is int for part in parts):
+    elif flat:
         labels = ArrayLabels(GridLabels(shape).integers() + np.array([part.labels[0] for part in parts]))
     else:
         labels = Labels(list(product(*(part.labels for part in parts))))
     if isinstance(space, spaces.Dict):
-        labels.component_names = tuple(map(str, space.spaces))
+        labels.component_names = tuple(map(str, sorted(space.spaces)))
     return Numbering(labels, position, element)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit._jit import jitable
-from mdpkit.planning.analysis.episodes import _uniform as uniform_at
+from mdpkit.planning.analysis.lottery import uniform_at
 
 Stream = NDArray[np.uint64]
 

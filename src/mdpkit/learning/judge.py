@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpkit import progress
 from mdpkit._jit import Floats
+from mdpkit.experience.fitting import exactly
 from mdpkit.learning.method import Learner, Visits
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
@@ -27,15 +27,12 @@ class Judge:
 
     @cached_property
     def optimum(self) -> Solution:
-        with progress.listening(lambda *_: None):
-            return solve(self._mdp, discount=self._objective.discount, horizon=self._objective.horizon)
+        return exactly(solve, self._objective, self._mdp)
 
     def evaluation(self, policy: Policy) -> Evaluation:
         last = self._last
         if last is None or not _same_choices(last.policy, policy):
-            objective = self._objective
-            with progress.listening(lambda *_: None):
-                last = evaluate(self._mdp, policy, discount=objective.discount, horizon=objective.horizon)
+            last = exactly(evaluate, self._objective, self._mdp, policy)
         self._last = last
         return last
 

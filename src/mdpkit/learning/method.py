@@ -34,6 +34,7 @@ class Findings:
 
     policy: Policy
     table: ValueTable | None = None
+    weights: Floats | None = None
     start_value: float | None = None
     notes: Mapping[str, str] = field(default_factory=dict)  # short facts, such as which constants ran
 

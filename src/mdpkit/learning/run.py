@@ -58,6 +58,7 @@ class Run(Saveable, Shown):
     episodes: int
     start_value: float | None = None  # the learner's own belief
     table: ValueTable | None = None
+    weights: Floats | None = None  # of linear features, with a row for each action or step
     curve: Curve = field(default_factory=lambda: Curve.of([]))
     notes: Mapping[str, str] = field(default_factory=dict)
     interrupted: bool = False

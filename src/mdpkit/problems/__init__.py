@@ -13,12 +13,18 @@ if TYPE_CHECKING:
     from mdpkit.problems.chains import gambler as gambler
     from mdpkit.problems.chains import random_walk as random_walk
     from mdpkit.problems.chains import river_swim as river_swim
+    from mdpkit.problems.exploration import combination_lock as combination_lock
+    from mdpkit.problems.exploration import deep_sea as deep_sea
+    from mdpkit.problems.exploration import maximisation_bias as maximisation_bias
     from mdpkit.problems.grids import cliff_walking as cliff_walking
     from mdpkit.problems.grids import corner_gridworld as corner_gridworld
     from mdpkit.problems.grids import gridworld as gridworld
     from mdpkit.problems.grids import jump_gridworld as jump_gridworld
     from mdpkit.problems.grids import maze as maze
     from mdpkit.problems.grids import russell_norvig as russell_norvig
+    from mdpkit.problems.linear import baird as baird
+    from mdpkit.problems.linear import linear_mdp as linear_mdp
+    from mdpkit.problems.linear import tsitsiklis_van_roy as tsitsiklis_van_roy
     from mdpkit.problems.operations import car_rental as car_rental
     from mdpkit.problems.operations import engine_replacement as engine_replacement
     from mdpkit.problems.operations import tandem_queue as tandem_queue

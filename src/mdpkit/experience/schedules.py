@@ -1,0 +1,66 @@
+"""Rates that fall with experience."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mdpkit._jit import jitable
+from mdpkit.errors import ArgumentError
+from mdpkit.problems._build import number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decay:
+    """On the n-th visit, start · (1 + (n − 1) / delay)^−power, but at least `floor`.
+
+    A table counts the visits of each state or pair apart, and a linear method counts steps. Step sizes
+    converge if `power` is above ½ and at most 1, with no floor. The defaults give 1/n.
+    """
+
+    start: float = 1.0
+    power: float = 1.0
+    delay: float = 1.0
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        number(self.floor, "floor", 0, number(self.start, "start", 0))
+        number(self.power, "power", 0)
+        number(self.delay, "delay", 1e-9)
+
+
+Schedule = float | Decay
+
+
+class Rate(NamedTuple):
+    start: float
+    power: float
+    haste: float  # 1 / delay
+    floor: float
+
+
+def check_schedule(settings: object, name: str, most: float = 1.0, *, zero: bool = False) -> None:
+    """Check a method's field. A mapping, which the command line can spell, becomes a `Decay`."""
+    given = getattr(settings, name)
+    if isinstance(given, dict):
+        if unknown := given.keys() - vars(Decay()).keys():
+            raise ArgumentError(f"{name} has no part {unknown.pop()!r}, only start, power, delay and floor.")
+        object.__setattr__(settings, name, given := Decay(**given))
+    if given is not None and not number(getattr(given, "start", given), name, 0, most) and not zero:
+        raise ArgumentError(f"{name} is {given!r}, so nothing would be learned. It must be above 0.")
+
+
+def as_rate(schedule: Schedule | None, default: Decay) -> Rate:
+    if schedule is None:
+        schedule = default
+    if not isinstance(schedule, Decay):
+        return Rate(float(schedule), 0.0, 0.0, 0.0)
+    return Rate(float(schedule.start), float(schedule.power), 1 / schedule.delay, float(schedule.floor))
+
+
+@jitable()
+def rate_at(rate: Rate, visit: float) -> float:
+    if rate.power == 0:
+        return rate.start
+    age = 1 + (visit - 1) * rate.haste
+    slowing = age if rate.power == 1 else math.sqrt(age) if rate.power == 0.5 else age**rate.power
+    return max(rate.start / slowing, rate.floor)

@@ -1,0 +1,75 @@
+"""How rules choose among a state's pairs, given a value for each."""
+
+from typing import Any
+
+import numpy as np
+
+from mdpkit._jit import Floats, jitable
+from mdpkit.experience.loop import Scene
+from mdpkit.experience.stream import uniform
+
+
+@jitable()
+def best_value(q: Floats, scene: Scene, state: int) -> float:
+    best = -np.inf
+    for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
+        best = max(best, q[pair] if scene.allowed[pair] else -np.inf)
+    return best
+
+
+@jitable()
+def any_reaching(q: Floats, scene: Scene, state: int, least: float) -> int:
+    """One of the allowed pairs whose value is not below `least`, each as likely as the others."""
+    first, stop = np.int64(scene.first_pair[state]), np.int64(scene.first_pair[state + 1])
+    count = 0
+    found: Any = first
+    for pair in range(first, stop):
+        reaches = scene.allowed[pair] & (not q[pair] < least)
+        count, found = count + reaches, pair if reaches else found
+    if count > 1:
+        count, found = int(uniform(scene.stream) * count), first - 1
+        while count >= 0:
+            found += 1
+            count -= scene.allowed[found] & (not q[found] < least)
+    return found  # type: ignore[no-any-return]
+
+
+@jitable()
+def greedy(q: Floats, scene: Scene, state: int) -> int:
+    """Ties are broken at random."""
+    return any_reaching(q, scene, state, best_value(q, scene, state))
+
+
+@jitable()
+def mostly_greedy(q: Floats, scene: Scene, state: int, exploration: float) -> int:
+    """With probability `exploration`, any allowed pair."""
+    explores = uniform(scene.stream) < exploration
+    return any_reaching(q, scene, state, -np.inf if explores else best_value(q, scene, state))
+
+
+@jitable()
+def untried(times: Floats, scene: Scene, state: int) -> int:
+    """One of the allowed pairs that was never taken, each as likely as the others, or -1."""
+    count, found = 0, -1
+    for pair in range(np.int64(scene.first_pair[state]), np.int64(scene.first_pair[state + 1])):
+        if times[pair] == 0 and scene.allowed[pair]:
+            count += 1
+            found = pair if uniform(scene.stream) * count < 1 else found
+    return found
+
+
+@jitable()
+def reward_unit(scene: Scene) -> float:
+    """The range of the rewards seen and 0. While all are 0, any unit gives the same choices."""
+    cursor = scene.cursor[0]
+    width = max(cursor["most"], 0.0) - min(cursor["least"], 0.0)
+    return float(width) if width > 0 else 1.0
+
+
+@jitable()
+def first_best(q: Floats, scene: Scene, state: int) -> int:
+    found, best = int(scene.first_pair[state]), -np.inf
+    for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
+        if scene.allowed[pair] and q[pair] > best:
+            found, best = pair, q[pair]
+    return found
