@@ -21,12 +21,38 @@ if TYPE_CHECKING:
     from mdpkit.errors import PolicyError as PolicyError
     from mdpkit.errors import UnboundedError as UnboundedError
     from mdpkit.estimation.estimate import estimate as estimate
+    from mdpkit.estimation.methods.fitted_model import FittedModel as FittedModel
+    from mdpkit.estimation.methods.linear_td import LinearTD as LinearTD
+    from mdpkit.estimation.methods.lstd import LSTD as LSTD
+    from mdpkit.estimation.methods.monte_carlo import MonteCarlo as MonteCarlo
+    from mdpkit.estimation.methods.td import TD as TD
+    from mdpkit.estimation.methods.tdc import TDC as TDC
     from mdpkit.estimation.result import Estimate as Estimate
+    from mdpkit.experience.divergence import DivergenceError as DivergenceError
     from mdpkit.experience.features import OneHot as OneHot
     from mdpkit.experience.features import TileCoding as TileCoding
+    from mdpkit.experience.schedules import Decay as Decay
     from mdpkit.experience.simulator import Simulator as Simulator
     from mdpkit.files.archive import load as load
     from mdpkit.learning.learn import learn as learn
+    from mdpkit.learning.linear_policy import LinearPolicy as LinearPolicy
+    from mdpkit.learning.methods.double_q_learning import DoubleQLearning as DoubleQLearning
+    from mdpkit.learning.methods.expected_sarsa import ExpectedSARSA as ExpectedSARSA
+    from mdpkit.learning.methods.linear_q_learning import LinearQLearning as LinearQLearning
+    from mdpkit.learning.methods.lsvi_ucb import LSVIUCB as LSVIUCB
+    from mdpkit.learning.methods.model_based import ModelBased as ModelBased
+    from mdpkit.learning.methods.optimistic_q_learning import OptimisticQLearning as OptimisticQLearning
+    from mdpkit.learning.methods.posterior_sampling import PosteriorSampling as PosteriorSampling
+    from mdpkit.learning.methods.q_learning import QLearning as QLearning
+    from mdpkit.learning.methods.sarsa import SARSA as SARSA
+    from mdpkit.learning.methods.ucb_advantage import UCBAdvantage as UCBAdvantage
+    from mdpkit.learning.methods.ucbvi import UCBVI as UCBVI
+    from mdpkit.learning.methods.variance_reduced_q_learning import (
+        VarianceReducedQLearning as VarianceReducedQLearning,
+    )
+    from mdpkit.learning.methods.variance_reduced_value_iteration import (
+        VarianceReducedValueIteration as VarianceReducedValueIteration,
+    )
     from mdpkit.learning.run import Run as Run
     from mdpkit.model.mdp import MDP as MDP
     from mdpkit.model.objective import Objective as Objective
@@ -71,6 +97,7 @@ if TYPE_CHECKING:
     from mdpkit.planning.results import Evaluation as Evaluation
     from mdpkit.planning.results import Solution as Solution
     from mdpkit.planning.solve import solve as solve
+    from mdpkit.problems.linear import FeaturedMDP as FeaturedMDP
 
 
 def names_in(package: str) -> list[str]:
