@@ -94,6 +94,21 @@ def test_up_is_on_top_also_where_states_are_x_and_y():
     assert (arrows(axes)["0", "3"], arrows(axes)["1", "0"]) == ((0, -1), (1, 0))
 
 
+def test_a_few_states_that_are_no_tuples_leave_the_map_whole():
+    def outcomes(state, action):
+        if state == "deal":
+            yield from ((1 / 9, (0.1 * (own + 1), other), 0) for own in range(3) for other in range(3))
+        else:
+            yield 1.0, "done", 10 * state[0] - state[1] - 1.5 if action == "bet" else 0
+
+    game = mk.MDP.from_function(outcomes, actions=["bet", "fold"], start="deal", terminal=["done"])
+    figure = mk.solve(game, discount=1).plot()
+    found = cells(figure.axes[0])
+    assert [row + column for (row, column), code in found.items() if code == "B"] == ["0.20", "0.30", "0.31"]
+    assert len(found) == 9
+    assert "all but 1 state of another form" in figure.get_suptitle()
+
+
 def test_a_horizon_is_shown_over_its_steps():
     solution = mk.solve(problems.river_swim())
     found = cells(solution.plot().axes[0])

@@ -48,7 +48,7 @@ def bars(
         literal(f"{text}  ({note})" if note else text, 70) for text, note in zip(spelled, notes, strict=True)
     ]
     axes.bar_label(drawn, texts, padding=4, size=9)
-    name_ticks(axes.yaxis, names, MOST_BARS)
+    name_ticks(axes.yaxis, names, MOST_BARS, wrap=True)
     axes.margins(x=0.1 + 0.017 * max(map(len, texts)))
     axes.set(xlabel=name, ylim=(len(names) - 0.4, -0.6))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -13,9 +13,10 @@ from mdpkit.errors import ArgumentError
 from mdpkit.model.labels import ArrayLabels, GridLabels, Labels, RangeLabels, encode
 from mdpkit.model.mdp import MDP
 from mdpkit.report.grid_worlds import compass, exit_prizes
-from mdpkit.report.tables import component_names
+from mdpkit.report.text import counted
 
 MOST_PANELS = 6
+_LEAST_SHARE_OF_TUPLES = 0.75
 MOST_CELLS_ACROSS = 300  # past this, one state stands for a block of them
 
 
@@ -63,20 +64,23 @@ def lay_out(states: Labels, mdp: MDP | None, view: View) -> Layout | None:
     """The states as a heat map shows them, or None if they are not tuples of one length."""
     if unknown := view.keys() - View.__optional_keys__:
         raise ArgumentError(f"There is no option {min(unknown)!r}. Try rows, columns, panels or where.")
-    parts = _components(states)
-    if parts is None:
+    if (found_parts := _components(states)) is None:
         if any(value is not None for value in view.values()):
             raise ArgumentError("rows, columns, panels and where need states that are tuples of one length.")
         return None
+    parts, regular = found_parts
     wanted = {_find(parts, key): value for key, value in (view.get("where") or {}).items()}
     row, column, panel = _choose_axes(parts, view, set(wanted))
-    typical = _typical_state(parts, mdp, wanted)
+    typical = _typical_state(parts, regular, mdp, wanted)
     fixed = [part for at, part in enumerate(parts) if at not in (row, column, panel) or at in wanted]
-    shown = _matching(len(states), [(part, part.codes[typical]) for part in fixed])
+    shown = _matching(regular, [(part, part.codes[typical]) for part in fixed])
     held = [part.values[part.codes[typical]] for part in fixed]
     remarks = [part.at(value) for part, value in zip(fixed, held, strict=True)]
     if len(held) > 3 and len(set(held)) == 1 and not wanted:
         remarks = [f"the other {len(held)} components = {held[0]}"]
+    acting = np.ones(len(states), np.bool_) if mdp is None else ~mdp.is_terminal
+    if others := int(acting.sum() - acting[regular].sum()):
+        remarks.append(f"all but {counted(others, 'state')} of another form")
 
     arrows, signs, prizes = None, (1, 1), {}
     if mdp is not None and (found := compass(mdp, parts[row].codes, parts[column].codes)):
@@ -92,20 +96,27 @@ def lay_out(states: Labels, mdp: MDP | None, view: View) -> Layout | None:
     )
 
 
-def _components(states: Labels) -> list[_Component] | None:
+def _components(states: Labels) -> tuple[list[_Component], Ints] | None:
+    """The components, and the states that have them. A few others, such as "done", may stand beside those."""
     columns: Any
     if isinstance(states, ArrayLabels | GridLabels | RangeLabels):
-        if not isinstance(states[0], tuple):
+        if not isinstance(typical := states[0], tuple):
             return None
-        columns = states.integers().T
-    elif all(isinstance(state, tuple) for state in states) and len(set(map(len, states))) == 1:
-        columns = list(zip(*states, strict=True))
+        columns, regular = states.integers().T, np.arange(len(states))
     else:
-        return None
+        lengths = np.array([len(state) if isinstance(state, tuple) else 0 for state in states])
+        regular = np.flatnonzero(lengths == np.bincount(lengths).argmax())
+        if len(regular) < _LEAST_SHARE_OF_TUPLES * len(states) or not lengths[regular[0]]:
+            return None
+        listed, typical = list(states), states[regular[0]]
+        for other in np.flatnonzero(lengths != len(typical)):
+            listed[other] = typical
+        columns = [[state[at] for state in listed] for at in range(len(typical))]
     if len(columns) < 2:
         return None
-    names = component_names(states)
-    return [_component(names[at] if names else f"state[{at}]", column) for at, column in enumerate(columns)]
+    names = states.component_names or getattr(typical, "_fields", None)
+    parts = [_component(names[at] if names else f"state[{at}]", column) for at, column in enumerate(columns)]
+    return parts, regular
 
 
 def _component(name: str, column: Any) -> _Component:
@@ -157,19 +168,18 @@ def _choose_axes(parts: list[_Component], view: View, fixed: set[int]) -> tuple[
     return free.pop(0) if row is None else row, free.pop(0) if column is None else column, panel
 
 
-def _matching(count: int, conditions: list[tuple[_Component, Any]]) -> Ints:
-    found = np.arange(count)
+def _matching(found: Ints, conditions: list[tuple[_Component, Any]]) -> Ints:
     for part, code in conditions:
         found = found[part.codes[found] == code]
     return found
 
 
-def _typical_state(parts: list[_Component], mdp: MDP | None, wanted: dict[int, Any]) -> int:
+def _typical_state(parts: list[_Component], regular: Ints, mdp: MDP | None, wanted: dict[int, Any]) -> int:
     conditions = [
         (parts[at], parts[at].values.locate(value, parts[at].name, by_text=True))
         for at, value in wanted.items()
     ]
-    found = _matching(len(parts[0].codes), conditions)
+    found = _matching(regular, conditions)
     if not len(found):
         raise ArgumentError("No state has all the values that where asks for.")
     if mdp is None:

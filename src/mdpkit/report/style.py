@@ -1,6 +1,7 @@
 """The look that all plots share."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -54,17 +55,23 @@ def literal(value: Any, longest: int = 32) -> str:
     return label(value, longest).replace("$", r"\$")
 
 
-def name_ticks(axis: Axis, labels: Sequence[Any], most: int) -> None:
+def name_ticks(axis: Axis, labels: Sequence[Any], most: int, wrap: bool = False) -> None:
     """Label positions 0, 1, 2… with at most `most` of the labels, evenly spaced."""
     step = math.ceil(len(labels) / most)
     step = next(unit * 10**power for power in range(12) for unit in (1, 2, 5) if unit * 10**power >= step)
     # Where the labels count up, begin at a round one.
     first = -labels[0] % step if type(labels[0]) is int and labels[-1] == labels[0] + len(labels) - 1 else 0
     places = range(first if first < len(labels) else 0, len(labels), step)
-    texts = [f"{labels[at]:,}" if type(labels[at]) is int else literal(labels[at]) for at in places]
+    texts = [_tick_text(labels[at], wrap) for at in places]
     slanted = axis.axis_name == "x" and max(map(len, texts)) > 4 and sum(map(len, texts)) > 3 * most  # type: ignore[attr-defined]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axis.set_ticks(places, texts, **slant)
+
+
+def _tick_text(value: Any, wrap: bool) -> str:
+    if type(value) is int or type(value) is float:
+        return f"{value:,.12g}" if abs(value) < 1e12 else f"{value:,}"
+    return textwrap.fill(literal(value, 80), 44) if wrap else literal(value)
 
 
 def plain_numbers() -> FuncFormatter:

@@ -41,13 +41,10 @@ def table_of(columns: Sequence[Column], *caption: str) -> Table:
     )
 
 
-def component_names(states: Labels) -> Sequence[str] | None:
-    return states.component_names or getattr(states[0], "_fields", None)
-
-
 def state_columns(states: Labels, shown: Iterable[int]) -> list[Column]:
     """The states at these positions, with a column for each component if those have names."""
-    names, labels = component_names(states) or (), [states[state] for state in shown]
+    labels = [states[state] for state in shown]
+    names = states.component_names or getattr(states[0], "_fields", ())
     alike = all(isinstance(state, tuple) and len(state) == len(names) for state in labels)
     if not (alike and 0 < len(names) <= _MOST_COMPONENTS):
         return [Column("state", [*map(label, labels)])]
