@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
@@ -48,6 +50,14 @@ def _fingerprint(modules: tuple[str, ...]) -> str:
     return hashlib.blake2b(b"".join(map(_source, found)), digest_size=6).hexdigest()
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own first loads all that compiling needs, which takes longer than the rest of a small solve.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _options(reorder: bool, allocates: bool) -> dict[str, Any]:
     # Not fastmath=True, which assumes that nothing is infinite. Without `_nrt`, no call counts references.
     fastmath = {"reassoc", "contract"} if reorder else False
@@ -70,7 +80,7 @@ def kernel(
         function.__qualname__ = f"{names}_{_fingerprint(tuple(member.__module__ for member in members))}"
         compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_options(reorder, allocates))(function)
         with suppress(RuntimeError):  # no folder is writable: run uncached
-            compiled.enable_caching()
+            compiled._cache = _Cache(function)
         return cast(Function, compiled)
 
     return decorate

@@ -12,7 +12,7 @@ from mdpkit.errors import ArgumentError
 Result = TypeVar("Result")
 
 # Work is counted in entries read, about a nanosecond each.
-_WORTH_A_THREAD = 120_000
+_WORTH_A_THREAD = 250_000
 _LONGEST_BLOCK = 20_000_000  # keeps Ctrl-C prompt
 
 
@@ -46,7 +46,7 @@ def over_blocks(task: Callable[..., Result], rows: int, work: float, *arguments:
     threads = min(available, int(work // _WORTH_A_THREAD))
     # Several blocks a thread even out rows of unequal cost.
     each = max(
-        min(4, int(work // (threads * 8 * _WORTH_A_THREAD))), 1, int(work // (threads * _LONGEST_BLOCK))
+        min(4, int(work // (threads * 2 * _WORTH_A_THREAD))), 1, int(work // (threads * _LONGEST_BLOCK))
     )
     count = threads * each
     blocks = iter([(rows * k // count, rows * (k + 1) // count) for k in range(count)])

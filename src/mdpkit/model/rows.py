@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdpkit._arithmetic import add, add_product, divide
-from mdpkit._jit import Codes, Floats, Indices, Ints, kernel, offsets_of
+from mdpkit._jit import Codes, Floats, Indices, Ints, jitable, kernel
 from mdpkit._threads import over_blocks
 from mdpkit.errors import LimitError
 from mdpkit.model.dynamics import END, UNIT, Dynamics
@@ -107,35 +107,32 @@ def pack(
     moving = source >= 0
     stops = not moving.all()
     used = source[moving] if stops else source
-    lengths = rows.offsets[1:] - rows.offsets[:-1]
+    lengths = np.subtract(rows.offsets[1:], rows.offsets[:-1], dtype=np.uint32, casting="unsafe")
     distinct, row = _share(rows, used, lengths)
     shared = len(distinct) < len(used)
     if stops:
         row, moving_row = np.full(len(source), len(distinct), np.uint32), row
         row[moving] = moving_row
-    lengths = lengths[distinct]
+    lengths = lengths.take(distinct)
     entries = int(lengths.sum())
     if entries > MAX_ENTRIES:
         raise LimitError(f"The model has {entries:,} transitions; at most {MAX_ENTRIES:,} can be stored.")
 
-    # A sum that is 1 but for its own rounding stays as given, so that the bound is about the same doubles.
-    total = checked.total[distinct]
-    divisor = np.where(abs(total - 1) <= (lengths + 2) * UNIT, 1.0, total)
-    row_start = offsets_of(np.append(lengths, 0), np.uint32)
-    packed = _Packed(row_start, np.empty(entries, np.uint32), np.empty(entries), np.ones(len(distinct) + 1))
-    ascending, most_merged = True, 1
+    row_start, end = np.empty(len(distinct) + 2, np.uint32), np.empty(len(distinct) + 1)
+    lengths.cumsum(out=row_start[1:-1])
+    row_start[0], row_start[-1], end[-1] = 0, entries, 1
+    packed = _Packed(row_start, np.empty(entries, np.uint32), np.empty(entries), end)
+    ascending, roundings, arguments = True, 0, (rows, distinct, checked.total, packed)
     if checked.tidy:
-        over_blocks(_copy, len(distinct), entries + 4 * len(distinct), rows, distinct, divisor, packed)
+        roundings = max(over_blocks(_copy, len(distinct), entries + 4 * len(distinct), *arguments))
     else:
         seen = np.zeros(len(first_pair) - 1, np.uint32)
         for lo in range(0, len(distinct), _ROWS_MERGED_AT_ONCE):
-            hi = min(lo + _ROWS_MERGED_AT_ONCE, len(distinct))
-            in_order, merged = _merge(rows, distinct, divisor, packed, seen, lo, hi)
-            ascending, most_merged = ascending and in_order, max(most_merged, merged)
+            in_order, rounded = _merge(*arguments, seen, lo, min(lo + _ROWS_MERGED_AT_ONCE, len(distinct)))
+            ascending, roundings = ascending and in_order, max(roundings, rounded)
         row_start[-1] = row_start[-2]
         packed.successor.resize(int(row_start[-1]), refcheck=False)
         packed.probability.resize(int(row_start[-1]), refcheck=False)
-    roundings = most_merged - 1 + bool((divisor != 1).any())
     return Dynamics(
         first_pair,
         reward,
@@ -156,29 +153,43 @@ class _Packed(NamedTuple):
     end: Floats
 
 
+@jitable()
+def _divisor(rows: RawRows, total: Floats, row: int) -> float:
+    """A sum that is 1 but for its own rounding stays as given, so the bound is about the same doubles."""
+    return (
+        1.0
+        if abs(total[row] - 1) <= (rows.offsets[row + 1] - rows.offsets[row] + 2) * UNIT
+        else float(total[row])
+    )
+
+
 @kernel()
-def _copy(rows: RawRows, which: Ints, divisor: Floats, packed: _Packed, lo: int, hi: int) -> None:
+def _copy(rows: RawRows, which: Ints, total: Floats, packed: _Packed, lo: int, hi: int) -> int:
+    """Returns how often a probability was rounded."""
+    roundings = 0
     for row in range(lo, hi):
         source, to = np.uint64(rows.offsets[which[row]]), packed.row_start[row]
-        length, by = np.uint64(packed.row_start[row + 1] - to), divisor[row]
+        length, by = np.uint64(packed.row_start[row + 1] - to), _divisor(rows, total, which[row])
         for k in range(length):
             packed.successor[to + k] = rows.successor[source + k]
             packed.probability[to + k] = rows.probability[source + k]
         if by != 1:
+            roundings = 1
             for k in range(length):
                 packed.probability[to + k] /= by
         packed.end[row] = rows.end[which[row]] / by
+    return roundings
 
 
 @kernel()
 def _merge(
-    rows: RawRows, which: Ints, divisor: Floats, packed: _Packed, seen: Indices, lo: int, hi: int
+    rows: RawRows, which: Ints, total: Floats, packed: _Packed, seen: Indices, lo: int, hi: int
 ) -> tuple[bool, int]:
     """Copy rows, adding up repeated successors. `seen` holds where each state was last written, plus one."""
-    ascending, most_merged = True, 1
+    ascending, roundings = True, 0
     to = np.int64(packed.row_start[lo])
     for row in range(lo, hi):
-        start, end, merged = to, rows.end[which[row]], 1
+        start, end, merged = to, rows.end[which[row]], 0
         for k in range(rows.offsets[which[row]], rows.offsets[which[row] + 1]):
             successor, probability = rows.successor[k], rows.probability[k]
             if probability == 0:
@@ -194,22 +205,24 @@ def _merge(
                 packed.successor[to], packed.probability[to] = successor, probability
                 to += 1
                 seen[successor] = to
-        if divisor[row] != 1:
+        by = _divisor(rows, total, which[row])
+        if by != 1:
             for k in range(start, to):
-                packed.probability[k] /= divisor[row]
-        packed.end[row], packed.row_start[row + 1] = end / divisor[row], to
-        most_merged = max(most_merged, merged)
-    return ascending, most_merged
+                packed.probability[k] /= by
+        packed.end[row], packed.row_start[row + 1] = end / by, to
+        roundings = max(roundings, merged + (by != 1))
+    return ascending, roundings
 
 
-def _share(rows: RawRows, used: Ints, lengths: Ints) -> tuple[Ints, Indices]:
+def _share(rows: RawRows, used: Ints, lengths: Indices) -> tuple[Ints, Indices]:
     """The distinct rows among `used` and each one's place among them, if that halves the entries."""
     count = len(used)
     if count > 4096:
         # If rows come in twos on average, a sample of this size holds about 30 repeats.
         scattered = np.arange(8 * math.isqrt(count)) ** 2 * 40_503 % 2_147_483_647 % count
         sample = used[np.unique(scattered)]
-        if len(_distinct(rows, sample)[0]) > len(sample) - 8:
+        distinct, place = _distinct(rows, sample)
+        if (np.bincount(place) > 1).sum() < 8 and 2 * lengths[distinct].sum() > lengths[sample].sum():
             return used, np.arange(count, dtype=np.uint32)
     distinct, place = _distinct(rows, used)
     if 2 * lengths[distinct].sum() > lengths[used].sum():

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from mdpkit._jit import Floats
+from mdpkit._shown import Shown
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.files.archive import Saveable
 from mdpkit.files.storable import require, stored_array
@@ -34,7 +34,7 @@ def frozen(array: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result(Saveable):
+class Result(Saveable, Shown):
     """A policy with its values, in the model's own labels and units. Arrays follow `mdp.states`."""
 
     mdp: MDP
@@ -170,23 +170,6 @@ class Result(Saveable):
 
         return result_frame(self)
 
-    def plot(self, **options: Any) -> Any:
-        """A Matplotlib figure of the policy and its values."""
-        from mdpkit.report.plots import plot
-
-        return plot(self, **options)
-
-    def report(self, path: str | PathLike[str], **options: Any) -> None:
-        """Write one self-contained HTML page about the result."""
-        from mdpkit.report.page import write_report
-
-        write_report(self, path, **options)
-
-    def _repr_html_(self) -> str:
-        from mdpkit.report.notebook import as_html
-
-        return as_html(self)
-
     def __repr__(self) -> str:
         start = "" if self.start_value is None else f"start_value={self.start_value:.10g}, "
         return (
@@ -219,5 +202,6 @@ class Solution(Result):
         if self.objective.average or self.objective.horizon:
             raise ArgumentError(f"The linear program is for a discount alone, not the {self.objective}.")
         by_pair = np.zeros(len(self.mdp.pair_action))
-        by_pair[pairs_taken(self.mdp, self.policy).pair] = self.visits(np.ones(len(self.values)))[0]
+        taken = pairs_taken(self.mdp, self.policy)
+        by_pair[taken.pair] = taken.probability * self.visits(np.ones(len(self.values)))[0][taken.state]
         return frozen(self._table(by_pair, 0.0))

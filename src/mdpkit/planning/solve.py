@@ -103,7 +103,7 @@ def _choose_method(method: Method | None, objective: Objective) -> Method:
         return method
     import mdpkit
 
-    public = [getattr(mdpkit, name) for name in mdpkit.names_in("mdpkit.planning.methods")]
+    public = [getattr(mdpkit, name) for name in mdpkit.names_in("mdpkit.planning")]
     fitting = ", ".join(f"mk.{each.__name__}()" for each in public if kind in getattr(each, "objectives", ()))
     raise ArgumentError(
         f"{method!r} is not a method that solves for {_KINDS[kind]}. Leave it out, or use {fitting}."

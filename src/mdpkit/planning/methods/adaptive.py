@@ -1,7 +1,7 @@
 """The default method, which changes its approach with the convergence that it observes."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,16 +13,22 @@ from mdpkit.planning.numerics import gauss_seidel
 from mdpkit.planning.numerics.bellman import Bellman, Step
 from mdpkit.planning.numerics.chain import PolicyChain
 from mdpkit.planning.numerics.graph import Graph, reverse, search, state_graph, strong_components
+from mdpkit.planning.numerics.linear import expected_work
 from mdpkit.planning.numerics.policy_values import PolicyValues
 
-_SHRINK = 0.02  # how far a policy's residual is reduced while the policy is still changing
-_SLOW = 150  # sweeps still needed, beyond which solving the chain is cheaper
-_DEEP = 12  # layers between the exits and the farthest state, from which their order matters
+# Work is counted, never timed, so that a run can be repeated. Its unit is about a nanosecond.
+_A_CALL = 20_000  # the Python around a few kernels
+_SWEPT, _SOLVED = 0.2, 0.02  # the least that each kind of evaluation shrinks a residual
+_SLOW = 200  # sweeps still needed, beyond which the order of the states is worth finding
+_DEEP = 12  # layers between the exits and the farthest state, from which that order matters
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptive(IterativeMethod):
-    """Sweeps while they converge fast; then works outwards from the exits, and solves policies' chains."""
+    """Inexact policy iteration, evaluating by whichever of sweeps and a linear solver proves cheaper.
+
+    Where sweeps are slow and the states lie at many distances from an exit, it works outwards from there.
+    """
 
     up_to_a_constant = True
 
@@ -32,16 +38,27 @@ class Adaptive(IterativeMethod):
             start = start - start.mean()
         run = _Run(bellman, start)
         yield run.step
-        if bellman.discount < 1:
-            yield from run.sweep_while_fast()
+        while bellman.discount < 1 and run.remaining < _SLOW:
+            yield run.advance(run.evaluate(run.improve(), stop_if_slow=True))
         yield from run.work_outwards(warm)
-        yield from run.solve_policies()
+        while True:
+            yield run.advance(run.evaluate(run.improve(), stop_if_slow=False))
 
 
 class _Run:
     def __init__(self, bellman: Bellman, start: Floats | None) -> None:
         self.bellman, self.model, self.discount = bellman, bellman.model, bellman.discount
         self.step = bellman.backup(start)
+        self.shift = bellman.drift(self.step)  # taken from every reward, to keep the values small
+        self.width = self.least_width = bellman.width(self.step)
+        self.progress = 1.0  # the width, as a share of the one before
+        self.residual = math.inf  # of the last evaluation
+        self.remaining = 0.0  # sweeps from there to the target, at their last pace
+        self.needed = 0  # and to that evaluation's own goal
+        self.loosest = _SOLVED
+        self.solving_work = 0.0  # of the last solve, or as expected
+        self.solves = self.looked = False
+        self.last_work = self.crawling_work = 0.0
         pairs = len(self.model.reward)
         self.chooses = pairs > bellman.states
         self.unshared_work = pairs * (len(self.model.successor) / len(self.model.end) + 3)
@@ -51,39 +68,96 @@ class _Run:
     def chain(self) -> PolicyChain:
         return PolicyChain(self.model)
 
+    @cached_property
+    def policy(self) -> PolicyValues:
+        return PolicyValues(self.model, self.discount, self.chain)
+
     def advance(self, values: Floats) -> Step:
         self.bellman.iterations += 1
-        self.step = self.bellman.backup(values)
+        self.step, before = self.bellman.backup(values), self.width
+        self.width = self.bellman.width(self.step)
+        self.progress = self.width / before if before else 0.0
         return self.step
 
-    def goal(self, shrink: float) -> float:
-        """The residual to which the current policy is worth evaluating."""
-        settled = not self.chooses or (self.step.changed == 0 and self.bellman.iterations > 0)
-        return max(self.bellman.target / 2, 0.0 if settled else shrink * self.bellman.width(self.step))
+    def improve(self) -> Floats:
+        """The improved values. Where it pays, the improvement is also passed back through the model."""
+        step, states, work = self.step, self.bellman.states, self.last_work + self.bellman.work
+        budget = int(work * states / (4 * self.unshared_work))
+        if self.bellman.iterations and 0 < 4 * step.changed < min(budget, 2 * states) and self.progress > 0.1:
+            self.crawling_work += work
+            if self.predecessors is None and self.crawling_work > 4 * self.unshared_work + 4 * _A_CALL:
+                self.predecessors = reverse(state_graph(self.model))
+            if self.predecessors is not None:
+                calm = max(self.residual, self.bellman.target)
+                sources = np.flatnonzero(step.improved - step.values > self.shift + calm)
+                if len(sources) <= budget:
+                    arguments = step.values, step.choice, sources, self.predecessors, calm, budget
+                    gauss_seidel.spread_improvement(self.model, self.discount, self.shift, *arguments)
+                    return step.values
+        return step.improved - self.shift
 
-    def sweep_while_fast(self) -> Generator[Step, None, None]:
-        """Modified policy iteration, each policy swept as often as its observed rate calls for."""
-        bellman, chain, count = self.bellman, self.chain, 4
-        worth_a_backup = min(len(self.model.reward) // chain.work, 50)
-        for _ in range(30):
-            chain.follow(self.step.choice)
-            shift, width, goal = bellman.drift(self.step), bellman.width(self.step), self.goal(_SHRINK)
-            values, swept, slow = self.step.improved - shift, 0, False
-            while not slow and width > bellman.target / 2 and (width > goal or swept < worth_a_backup):
-                values, low, high = chain.sweep(self.discount, shift, values, count)
-                before, width, swept = width, bellman.spread(low, high), swept + count
-                if width <= bellman.target / 2:
-                    break
-                pace = max(math.log(before / width) / count, 1e-9)
-                slow = swept >= 8 and math.log(width / max(bellman.target, 1e-16 * width)) / pace > _SLOW
-                needed = math.ceil(math.log(width / max(goal, 1e-16 * width)) / pace)
-                count = max(2, min(max(needed, worth_a_backup - swept), swept))
-            count = 4
-            yield self.advance(values)
-            if slow:
-                return
+    def goal(self, loosest: float) -> float:
+        """The residual to which the policy is worth evaluating: about what the next improvement will add."""
+        changed = self.step.changed / self.bellman.states if self.bellman.iterations else self.chooses
+        shrink = min(max(changed, 0.2 * self.progress**2), loosest) if changed else 0.0
+        return max(self.bellman.target / 2, (shrink + 1e-16) * self.width)
 
-    def work_outwards(self, warm: bool) -> Generator[Step, None, None]:
+    def evaluate(self, values: Floats, stop_if_slow: bool) -> Floats:
+        self.residual, self.last_work = math.inf, _A_CALL
+        if self.discount < 1 and (not self.solves or self.solving_work > 12 * self.chain.work):
+            self.chain.follow(self.step.choice)
+            goal = self.goal(_SWEPT if self.remaining < _SLOW else self.loosest)
+            values = self.sweep(values, goal, self.width)
+            if self.residual <= goal or (stop_if_slow and self.remaining >= _SLOW):
+                return values
+            if not self.looked and self.remaining < 5 * _SLOW:
+                self.looked, self.solving_work = True, self.expected_work(look=True)
+                if self.needed * self.chain.work / 2 < self.solving_work:
+                    values = self.sweep(values, goal, self.residual)
+            if self.residual <= goal:
+                return values
+        return self.solve(values)
+
+    def expected_work(self, *, look: bool) -> float:
+        return expected_work(self.chain.chain, self.chain.entries, look=look) + 2 * _A_CALL
+
+    def solve(self, values: Floats) -> Floats:
+        if self.width >= self.least_width and self.solves:
+            self.loosest *= 0.7  # a loose evaluation may have misled the last improvement
+        self.solves = self.looked = True
+        self.least_width = min(self.least_width, self.width)
+        self.residual, before = self.goal(self.loosest) / 2, self.policy.solver.work
+        self.policy.solve(self.bellman.choice, values, self.residual, self.shift)
+        self.solving_work = self.policy.solver.work - before + 2 * _A_CALL
+        self.last_work += self.solving_work
+        if not self.model.can_end:
+            centre = float(values.sum()) / len(values)
+            values -= centre
+            self.shift += (1 - self.discount) * centre
+        return values
+
+    def sweep(self, values: Floats, goal: float, width: float) -> Floats:
+        """Sweep the policy's chain from `width` down to `goal`, unless solving it would be cheaper."""
+        bellman, chain, swept = self.bellman, self.chain, 0
+        patience = 2 * (self.solving_work or self.expected_work(look=False)) / chain.work
+        worth_a_backup = min(2 * (len(self.model.reward) + _A_CALL) // chain.work, 50)
+        count, pace, enough = max(4, worth_a_backup // 2), 1.0, max(bellman.target / 2, 1e-16 * width)
+        while width > enough and (width > goal or swept < worth_a_backup):
+            values, low, high = chain.sweep(self.discount, self.shift, values, count)
+            if not self.model.can_end:
+                self.shift += (low + high) / 2
+            before, width, swept = width, max(bellman.spread(low, high), enough), swept + count
+            pace = max(math.log(before / width) / count, 1e-9)
+            self.needed = needed = math.ceil(math.log(width / goal) / pace)
+            if swept >= 8 and needed + swept / 4 > patience:
+                break
+            count = max(2, min(max(needed, worth_a_backup - swept), 2 * swept))
+        self.residual, self.last_work = width, self.last_work + swept * chain.work / 2
+        self.remaining = math.log(width / enough) / pace if width > enough else 0.0
+        self.remaining += 5 * bellman.iterations  # so that sweeps alone cannot go on for ever
+        return values
+
+    def work_outwards(self, warm: bool) -> Iterator[Step]:
         """Where most states are far from an exit, back them up in order of distance."""
         bellman, model = self.bellman, self.model
         if not self.chooses or self.unshared_work > 8 * bellman.work:
@@ -95,59 +169,22 @@ class _Run:
         components = strong_components(graph)
         if len(components.first) > bellman.states:  # no cycles
             gauss_seidel.sweep(model, self.discount, values, bellman.choice, components.order)
+            self.shift = 0.0
             yield self.advance(values)
             return
-        self.predecessors = reverse(graph)
+        self.predecessors = self.predecessors or reverse(graph)
         del graph, components
         layers = search(self.predecessors, exits)
         if len(layers.first) < _DEEP or 2 * len(layers.order) < bellman.states:
             return
         if not warm:
             values[layers.order] = np.nan
+        self.shift = 0.0
         for _ in range(3):
             settled = gauss_seidel.sweep_outwards(
                 model, self.discount, values, bellman.choice, layers, bellman.target / 8
             )
-            before = bellman.width(self.step)
             yield self.advance(values)
-            if not settled or bellman.width(self.step) > before * _SHRINK:
+            if not settled or self.progress > _SOLVED:
                 return
             values = self.step.improved
-
-    def solve_policies(self) -> Generator[Step, None, None]:
-        """Policy iteration, evaluating inexactly, and spreading each improvement back through the model."""
-        bellman, model = self.bellman, self.model
-        policy = PolicyValues(model, self.discount, self.chain)
-        shift, shrink, best, residual = bellman.drift(self.step), _SHRINK, math.inf, 0.0
-        for solved in range(10 * bellman.states + 1000):
-            step, width = self.step, bellman.width(self.step)
-            if width >= best:  # a loose evaluation may have misled the last improvement
-                shrink /= 2
-            best = min(best, width)
-            affordable = self.predecessors is not None or policy.solver.work > 4 * self.unshared_work
-            if (
-                solved >= 1
-                and step.changed
-                and affordable
-                and policy.solver.work > solved * self.unshared_work
-            ):
-                values = self.spread_improvement(shift, max(residual, bellman.target))
-            else:
-                values = step.improved - shift
-            residual = self.goal(shrink) / 2
-            policy.solve(bellman.choice, values, residual, shift)
-            if not model.can_end:
-                centre = float(values.sum()) / len(values)
-                values -= centre
-                shift += (1 - self.discount) * centre
-            yield self.advance(values)
-
-    def spread_improvement(self, shift: float, calm: float) -> Floats:
-        if self.predecessors is None:
-            self.predecessors = reverse(state_graph(self.model))
-        values, choice = self.step.values, self.bellman.choice
-        sources = np.flatnonzero(self.step.improved - values > shift + calm)
-        gauss_seidel.spread_improvement(
-            self.model, self.discount, shift, values, choice, sources, self.predecessors, calm
-        )
-        return values

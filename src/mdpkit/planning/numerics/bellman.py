@@ -8,10 +8,13 @@ import numpy as np
 from mdpkit._jit import Floats, Indices, jitable, kernel
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import UNIT, Dynamics, state_count
-from mdpkit.planning.numerics.expectation import expect_row, row_means
+from mdpkit.planning.numerics.expectation import AHEAD, expect_row, prefetch_row, row_means
+from mdpkit.planning.numerics.hints import greatest, least
+
+_CACHED_ENTRIES = 700_000  # beyond these, rows come from main memory
 
 _Summary = tuple[float, float, float, int]
-_Best = Callable[[Dynamics, float, Floats, Floats, float, int, int], tuple[float, int]]
+_Best = Callable[[Dynamics, float, Floats, Floats, float, int, Indices], tuple[float, int]]
 
 
 class Step(NamedTuple):
@@ -100,17 +103,17 @@ def combine(blocks: list[_Summary]) -> _Summary:
 def _greatest_gain(values: Floats, last: Floats) -> tuple[float, float]:
     gain, size = -np.inf, 0.0
     for state in range(len(values)):
-        gain = max(gain, values[state] - last[state])
-        size = max(size, max(abs(values[state]), abs(last[state])))
+        gain = greatest(gain, values[state] - last[state])
+        size = greatest(size, greatest(abs(values[state]), abs(last[state])))
         last[state] = values[state]
     return gain, size
 
 
 @jitable()
 def _myopic(
-    model: Dynamics, discount: float, values: Floats, memory: Floats, rise: float, state: int, held: int
+    model: Dynamics, discount: float, values: Floats, memory: Floats, rise: float, state: int, choice: Indices
 ) -> tuple[float, int]:
-    best, chosen = -np.inf, held
+    best, chosen = -np.inf, choice[state]
     for pair in range(model.first_pair[state], model.first_pair[state + 1]):
         if model.reward[pair] > best:
             best, chosen = model.reward[pair], pair
@@ -119,9 +122,9 @@ def _myopic(
 
 @jitable()
 def _plain(
-    model: Dynamics, discount: float, values: Floats, memory: Floats, rise: float, state: int, held: int
+    model: Dynamics, discount: float, values: Floats, memory: Floats, rise: float, state: int, choice: Indices
 ) -> tuple[float, int]:
-    best, chosen = -np.inf, held
+    best, chosen = -np.inf, choice[state]
     for pair in range(model.first_pair[state], model.first_pair[state + 1]):
         q = model.reward[pair] + discount * expect_row(model, model.row[pair], values)
         if q > best:
@@ -131,8 +134,9 @@ def _plain(
 
 @jitable()
 def _shared(
-    model: Dynamics, discount: float, values: Floats, means: Floats, rise: float, state: int, held: int
+    model: Dynamics, discount: float, values: Floats, means: Floats, rise: float, state: int, choice: Indices
 ) -> tuple[float, int]:
+    held = choice[state]
     # Starting from the held pair makes a better one rare, so the branch is predicted.
     best, chosen = model.reward[held] + discount * means[model.row[held]], held
     for pair in range(model.first_pair[state], model.first_pair[state + 1]):
@@ -144,10 +148,24 @@ def _shared(
 
 @jitable()
 def _skipping(
-    model: Dynamics, discount: float, values: Floats, ceiling: Floats, rise: float, state: int, held: int
+    model: Dynamics,
+    discount: float,
+    values: Floats,
+    ceiling: Floats,
+    rise: float,
+    state: int,
+    choice: Indices,
 ) -> tuple[float, int]:
+    held = choice[state]
     best, chosen = model.reward[held] + discount * expect_row(model, model.row[held], values), held
     ceiling[held] = best - rise
+    if len(model.successor) > _CACHED_ENTRIES and state + AHEAD < len(choice):
+        # Tv − v is much the same in every state, which tells roughly which rows will be needed.
+        needed = values[state + AHEAD] + best - values[state] - rise
+        prefetch_row(model, choice[state + AHEAD])
+        for pair in range(model.first_pair[state + AHEAD], model.first_pair[state + AHEAD + 1]):
+            if ceiling[pair] >= needed:
+                prefetch_row(model, pair)
     for pair in range(model.first_pair[state], model.first_pair[state + 1]):
         if (ceiling[pair] + rise >= best) & (pair != held):
             q = model.reward[pair] + discount * expect_row(model, model.row[pair], values)
@@ -170,14 +188,15 @@ def _make_backup(best_pair: _Best) -> Callable[..., _Summary]:
         lo: int,
         hi: int,
     ) -> _Summary:
-        low, high, size, changed = np.inf, -np.inf, 0.0, 0
+        low, high, size, changed, broken = np.inf, -np.inf, 0.0, 0, False
         for state in range(np.uint32(lo), np.uint32(hi)):
-            best, pair = best_pair(model, discount, values, memory, rise, state, choice[state])
+            best, pair = best_pair(model, discount, values, memory, rise, state, choice)
             changed += pair != choice[state]
             improved[state], choice[state] = best, pair
-            low, high = min(low, best - values[state]), max(high, best - values[state])
-            size = max(size, max(abs(best), abs(values[state])))
-        return low, high, size, changed
+            rises = best - values[state]
+            low, high, broken = least(low, rises), greatest(high, rises), broken | (rises != rises)
+            size = greatest(size, greatest(abs(best), abs(values[state])))
+        return low, np.inf if broken else high, size, changed
 
     return backup
 
@@ -201,9 +220,9 @@ def repeat_backup(
         source, row = values[(first - done) % len(values)], (first - done - 1) % len(values)
         size = 0.0
         for state in range(np.uint32(len(source))):
-            best, pair = _plain(model, discount, source, source, 0.0, state, model.first_pair[state])
+            best, pair = _plain(model, discount, source, source, 0.0, state, model.first_pair)
             values[row, state] = best if damping == 1 else source[state] + damping * (best - source[state])
             choices[row, state] = pair
-            size = max(size, max(abs(best), abs(source[state])))
+            size = greatest(size, greatest(abs(best), abs(source[state])))
         sizes += size
     return sizes

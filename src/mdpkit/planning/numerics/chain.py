@@ -7,10 +7,11 @@ import numpy as np
 from mdpkit._jit import Floats, Indices, jitable, kernel, signed
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics, state_count
-from mdpkit.planning.numerics.expectation import expect
+from mdpkit.planning.numerics.expectation import AHEAD, expect, prefetch_row
+from mdpkit.planning.numerics.hints import greatest, least
 
 _COPIED_ROW = 32  # rows shorter than this are read faster from a compact copy
-_SWEPT_IN_ONE_CALL = 240_000
+_SWEPT_IN_ONE_CALL = 500_000
 
 
 class Chain(NamedTuple):
@@ -39,7 +40,8 @@ class PolicyChain:
             successor, probability = np.empty(room, np.uint32), np.empty(room)
         stop, reward, end = np.empty(states, np.uint32), np.empty(states), np.zeros(states)
         self.chain = Chain(start, stop, successor, probability, reward, end, model.ascending)
-        self.work = 3 * states + states * entries // len(model.end)  # of one sweep
+        self.entries = states * entries // len(model.end)  # about
+        self.work = 3 * states + self.entries  # of one sweep, in half nanoseconds
 
     def follow(self, choice: Indices) -> Chain:
         work = self.work if self._copies else self._states
@@ -87,7 +89,9 @@ def _gather(
     model: Dynamics, choice: Indices, held: Indices, copies: bool, chain: Chain, lo: int, hi: int
 ) -> None:
     for state in range(np.uint32(lo), np.uint32(hi)):
-        pair = choice[state]
+        pair, later = choice[state], min(state + AHEAD, hi - 1)
+        if copies and choice[later] != held[later]:
+            prefetch_row(model, choice[later])
         if pair == held[state]:
             continue
         row = model.row[pair]
@@ -122,6 +126,6 @@ def _sweep(
         for state in range(np.uint32(lo), np.uint32(hi)):
             value = chain.reward[state] - shift + discount * expect_next(chain, state, values)
             other[state] = value
-            low, high = min(low, value - values[state]), max(high, value - values[state])
+            low, high = least(low, value - values[state]), greatest(high, value - values[state])
         values, other = other, values
     return low, high

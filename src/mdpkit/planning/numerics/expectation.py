@@ -5,8 +5,10 @@ import numpy as np
 from mdpkit._jit import Floats, Indices, jitable, kernel, unsigned
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics
+from mdpkit.planning.numerics.hints import after, prefetch
 
 _LONG_ROW = 16
+AHEAD = 4  # states between asking for a row and reading it
 
 
 @jitable()
@@ -15,9 +17,10 @@ def expect(
 ) -> float:
     if stop >= start + _LONG_ROW:
         return _expect_long(successor, probability, ascending, start, stop, values)
-    total = 0.0
-    for k in range(start, stop):
+    total, k = 0.0, unsigned(start)
+    while k < stop:
         total += probability[k] * values[successor[k]]
+        k = after(k)
     return total
 
 
@@ -39,6 +42,16 @@ def _expect_long(
 def expect_row(model: Dynamics, row: int, values: Floats) -> float:
     start, stop = model.row_start[row], model.row_start[row + 1]
     return expect(model.successor, model.probability, model.ascending, start, stop, values)
+
+
+@jitable()
+def prefetch_row(model: Dynamics, pair: int) -> None:
+    """Rows that are read here and there defeat the processor's own guesses."""
+    start, stop = model.row_start[model.row[pair]], model.row_start[model.row[pair] + 1]
+    prefetch(model.successor, start)
+    prefetch(model.successor, stop - 1)
+    prefetch(model.probability, start)
+    prefetch(model.probability, stop - 1)
 
 
 @kernel()

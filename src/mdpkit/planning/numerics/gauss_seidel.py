@@ -3,34 +3,41 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit._jit import Flags, Floats, Indices, Ints, jitable, kernel
+from mdpkit._jit import Flags, Floats, Indices, Ints, jitable, kernel, unsigned
 from mdpkit.model.dynamics import Dynamics, state_count
 from mdpkit.planning.numerics.graph import Graph, Layers
+from mdpkit.planning.numerics.hints import after
 
-_LAYERS_A_SWEEP = 2
-_PATIENCE = 120  # sweeps that a layer may take to settle
+_LAYERS_A_ROUND = 8
+_HELD_SWEEPS = 4  # in each round, after one sweep that chooses
+_PATIENCE = 32  # rounds that a layer may take to settle
 _WORK_A_CALL = 30_000_000
 
 
 @jitable()
 def _relax(
-    model: Dynamics, discount: float, shift: float, values: Floats, choice: Indices, state: int
+    model: Dynamics, discount: float, shift: float, values: Floats, choice: Indices, state: int, holds: bool
 ) -> float:
-    """Give the state its best value and pair, and return the rise in value.
+    """Give the state its best value and pair, or if it `holds` its pair's value. Returns the rise in value.
 
     Staying put is solved exactly. A successor whose value is still NaN counts as staying put.
     """
     old, values[state] = values[state], np.nan
     best, chosen = -np.inf, choice[state]
-    for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+    first, last = model.first_pair[state], model.first_pair[state + 1]
+    if holds:
+        first, last = chosen, np.uint32(chosen + 1)
+    for pair in range(first, last):
         row = model.row[pair]
         start, stop = model.row_start[row], model.row_start[row + 1]
         total, moves = 0.0, model.end[row] if model.can_end else 0.0
-        for k in range(start, stop):
+        k = unsigned(start)
+        while k < stop:
             value = values[model.successor[k]]
             known = value == value
             total += model.probability[k] * (value if known else 0.0)
             moves += model.probability[k] if known else 0.0
+            k = after(k)
         q = (model.reward[pair] - shift + discount * total) / (1 - discount + discount * moves)
         if q > best and (moves > 0 or (stop == start + 1 and model.successor[start] == state)):
             best, chosen = q, pair
@@ -79,7 +86,7 @@ def _sweep(
     """Returns how many of the leading states moved by no more than `calm`."""
     settled = len(order)
     for place in range(len(order)):
-        change = _relax(model, discount, 0.0, values, choice, order[place])
+        change = _relax(model, discount, 0.0, values, choice, order[place], False)
         if place < settled and not abs(change) <= calm:
             settled = place
     return settled
@@ -117,13 +124,16 @@ def _advance(
 ) -> tuple[int, int, int]:
     count = len(layers.first) - 1
     while tail < count and waited < _PATIENCE and budget > 0:
-        head = min(head + _LAYERS_A_SWEEP, count)
+        head = min(head + _LAYERS_A_ROUND, count)
         window = layers.order[layers.first[tail] : layers.first[head]]
         settled = layers.first[tail] + _sweep(model, discount, values, choice, window, calm)
-        waited, budget = waited + 1, budget - len(window)
+        waited, budget = waited + 1, budget - 2 * len(window)
         # A layer is left behind only once the next one is calm too.
         while tail < head and layers.first[min(tail + 2, count)] <= settled:
             tail, waited = tail + 1, max(0, waited - _PATIENCE // 4)
+        for _ in range(_HELD_SWEEPS):
+            for place in range(layers.first[tail], layers.first[head]):
+                _relax(model, discount, 0.0, values, choice, layers.order[place], True)
     return tail, head, waited
 
 
@@ -136,14 +146,16 @@ def spread_improvement(
     sources: Ints,
     predecessors: Graph,
     calm: float,
+    budget: int,
 ) -> None:
     """Pass a policy's improvement at `sources` back to the states that lead there, and so on.
 
-    Policy iteration alone moves such a front by one step for each evaluation.
+    Policy iteration alone moves such a front by one step for each evaluation. At most `budget` states are
+    backed up.
     """
     queue, marks = np.empty(len(values), np.uint32), np.zeros(len(values), np.uint8)
     queue[: len(sources)], marks[sources] = sources, _QUEUED
-    budget = min(3 * len(values), 10 * _batch(model))
+    budget = min(budget, 10 * _batch(model))
     _spread(model, discount, shift, values, choice, predecessors, calm, queue, marks, len(sources), budget)
 
 
@@ -169,7 +181,7 @@ def _spread(
         state = queue[front]
         front, waiting, budget = front + 1 if front + 1 < len(queue) else 0, waiting - 1, budget - 1
         held = choice[state]
-        rise = _relax(model, discount, shift, values, choice, state)
+        rise = _relax(model, discount, shift, values, choice, state, False)
         marks[state] &= _PASSED_ON
         if rise > calm and (choice[state] != held or not marks[state]):
             marks[state] = _PASSED_ON

@@ -11,10 +11,12 @@ import numpy as np
 from mdpkit._jit import Floats, Indices, Ints, jitable, kernel, signed, unsigned
 from mdpkit.planning.numerics.chain import Chain, expect_next
 from mdpkit.planning.numerics.graph import Components, Graph, strong_components
-from mdpkit.planning.numerics.krylov import SMALLEST_PIVOT, solve_block
+from mdpkit.planning.numerics.krylov import SMALLEST_PIVOT, iteration_cost, solve_block
 
 _WORK_A_CALL = 2e8  # in nanoseconds, roughly; keeps Ctrl-C prompt
 _LARGEST_PROFILE = 30_000_000
+_ARRANGING = 20  # for each entry and state
+_SUBSTITUTING = 30  # for each state
 _TRAPPED = -1
 
 
@@ -87,6 +89,16 @@ class ChainSolver:
         return True
 
 
+def expected_work(chain: Chain, entries: int, *, look: bool) -> float:
+    """What a solve would cost. Unless it may `look` at the components, the least that it can."""
+    states, wide = len(chain.reward), 0.0
+    if look:
+        sizes = np.diff(strong_components(Graph(chain.start, chain.stop, chain.successor)).first)
+        wide = float(sizes[sizes > 50].sum()) / states
+    iterating = _ARRANGING * (entries + states) + 20 * iteration_cost(states, entries)
+    return _SUBSTITUTING * states + 5 * entries + wide * iterating
+
+
 @kernel()
 def _eliminate(
     chain: Chain,
@@ -118,7 +130,7 @@ def _eliminate(
             if pivot == 0:
                 return component, _TRAPPED, 0.0, work
             values[state] = (chain.reward[state] - shift + discount * total) / pivot
-            work += 20 + 3 * signed(chain.stop[state] - chain.start[state])
+            work += _SUBSTITUTING + 5 * signed(chain.stop[state] - chain.start[state])
         else:
             members = components.order[first:stop]
             layers, entries, leaks = _arrange(chain, members, components.of, scratch)
@@ -127,13 +139,13 @@ def _eliminate(
             lower, upper = _outline(chain, members, components.of, scratch)
             room = lower + upper + len(members)
             cost = room * (4 + 0.12 * min(lower, upper) / len(members)) if room < _LARGEST_PROFILE else np.inf
-            iterating = (50 + min(layers, 400)) * (entries + 4 * len(members)) + 30_000
+            iterating = (10 + min(layers, 400) / 6) * iteration_cost(len(members), entries) + 30_000
             if cost > min(iterating, 2 * _WORK_A_CALL) and not insist:
-                return component, 0, cost, work + 10 * entries
+                return component, 0, cost, work + _ARRANGING * (entries + len(members))
             if room > len(profile):
                 return component, room, 0.0, work
             _solve_profile(chain, discount, shift, values, members, components.of, scratch, profile[:room])
-            work += cost + 10 * entries
+            work += cost + _ARRANGING * (entries + len(members))
             insist = False
         component += 1
     return component, 0, 0.0, work
