@@ -147,6 +147,19 @@ def test_contributions_add_up_over_a_horizon():
             assert audit.action[state] == policy[state] != audit.best_action[state]
 
 
+def test_mixed_and_step_dependent_policies_are_audited_over_a_horizon():
+    walk = mk.problems.gambler(10)
+    hasty = mk.solve(walk, horizon=6, final_values={3: 20}).policy
+    for policy in (
+        hasty,
+        lambda capital: dict.fromkeys(walk.actions_in(capital), 1 / min(capital, 10 - capital)),
+    ):
+        audit = mk.audit(walk, policy, horizon=6)
+        assert audit.contribution.sum() == pytest.approx(audit.loss)
+        assert audit.loss > 0.01
+    assert np.isnan(mk.audit(mk.problems.forest(), {0: "cut"}, horizon=3).deviation_cost[1:]).all()
+
+
 def test_a_cost_is_lost_as_a_positive_amount():
     model = {0: {0: [(1, 0, 2.0)], 1: [(1, 0, 5.0)]}}
     audit = mk.audit(exact.build(model, start=0, sense="cost"), {0: 1}, discount=0.5)

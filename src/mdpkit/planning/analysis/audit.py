@@ -13,7 +13,7 @@ from mdpkit.model.label_columns import label_column
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.planning import request
-from mdpkit.planning.analysis.deviations import best_pairs, deviations
+from mdpkit.planning.analysis.deviations import best_pairs, deviations, step_costs
 from mdpkit.planning.analysis.finding import Finding, lowest
 from mdpkit.planning.evaluate import evaluate
 from mdpkit.planning.following import Taken, pairs_taken
@@ -140,13 +140,13 @@ def audit(
     step, contribution = np.zeros(len(mdp.states), np.int64), None
     if own.objective.horizon:
         by_step = None if start is None else own.visits(start)
-        decisions, contribution = _over_steps(best, own, by_step, step)
-        visits = None if by_step is None else by_step.sum(axis=0)
+        step, decisions, total = _over_steps(best, own, by_step)
+        visits, contribution = (None, None) if by_step is None else (by_step.sum(axis=0), total)
     elif start is None:
-        decisions, visits = _decide(best, own, 0), None
+        decisions, visits = _decide(best, own, 1.0), None
     else:
         visits = own.occupancy if own.objective.average else own.visits(start)[0]
-        decisions = _decide(best, own, 0, float(visits.sum(where=np.isfinite(visits))))
+        decisions = _decide(best, own, float(visits.sum(where=np.isfinite(visits))))
         contribution = _contribution(best, own, decisions, visits, start)
     return Audit(
         solution=best,
@@ -162,20 +162,21 @@ def audit(
     )
 
 
-def _decide(best: Solution, own: Evaluation, step: int, repeats: float = 1.0) -> _Decisions:
-    mdp, taken = own.mdp, pairs_taken(own.mdp, own.policy, step)
-    choice, cost, error, gain_lost = deviations(best, step)
-    likeliest = taken.pair
-    if own.policy.stochastic:
-        entries = mdp.dynamics._replace(first_pair=taken.offsets.astype(np.uint32))
-        likeliest = taken.pair[best_pairs(entries, taken.probability)]
+def _decide(best: Solution, own: Evaluation, repeats: float) -> _Decisions:
+    taken = pairs_taken(own.mdp, own.policy)
+    choice, cost, error, gain_lost = deviations(best)
     cost[abs(cost) <= error / max(repeats, 1.0)] = 0.0  # too small to show, however often it is paid
-    return _Decisions(
-        np.where(likeliest == STOP, np.int32(NO_ACTION), mdp.pair_action[likeliest]),
-        mdp.pair_action[choice],
-        _mean(taken, cost),
-        None if gain_lost is None else _mean(taken, gain_lost),
-    )
+    lost = None if gain_lost is None else _mean(taken, gain_lost)
+    return _Decisions(_likeliest(own), own.mdp.pair_action[choice], _mean(taken, cost), lost)
+
+
+def _likeliest(own: Evaluation) -> Codes:
+    if not own.policy.stochastic:
+        return np.array(own.policy.table, np.int32)
+    taken = pairs_taken(own.mdp, own.policy)
+    entries = own.mdp.dynamics._replace(first_pair=taken.offsets.astype(np.uint32))
+    pair = taken.pair[best_pairs(entries, taken.probability)]
+    return np.where(pair == STOP, np.int32(NO_ACTION), own.mdp.pair_action[pair])
 
 
 def _mean(taken: Taken, by_pair: Floats) -> Floats:
@@ -186,7 +187,7 @@ def _mean(taken: Taken, by_pair: Floats) -> Floats:
 
 def _product(visits: Floats, cost: Floats) -> Floats:
     """Nothing times infinity is nothing."""
-    return np.multiply(visits, cost, where=(visits > 0) & (cost != 0), out=np.zeros(len(cost)))
+    return np.multiply(visits, cost, where=(visits > 0) & (cost != 0), out=np.zeros(cost.shape))
 
 
 def _contribution(
@@ -205,17 +206,12 @@ def _contribution(
     return contribution
 
 
-def _over_steps(
-    best: Solution, own: Evaluation, visits: Floats | None, worst_step: Ints
-) -> tuple[_Decisions, Floats | None]:
-    """Each state's decision at its `worst_step`, which is filled in, and its contribution over all."""
-    worst, total, most = _decide(best, own, 0), np.zeros(len(worst_step)), np.zeros(len(worst_step))
-    for step in range(own.objective.horizon or 0):
-        now = _decide(best, own, step) if step else worst
-        blame = now.cost if visits is None else _product(visits[step], now.cost)
-        worse = np.flatnonzero(blame > most)
-        total += blame
-        most[worse], worst_step[worse] = blame[worse], step
-        worst.action[worse], worst.best_action[worse] = now.action[worse], now.best_action[worse]
-        worst.cost[worse] = now.cost[worse]
-    return worst, None if visits is None else total
+def _over_steps(best: Solution, own: Evaluation, visits: Floats | None) -> tuple[Ints, _Decisions, Floats]:
+    """The step at which each state loses most, its decision there, and what it loses over all steps."""
+    costs = step_costs(best, own.policy)
+    blame = np.nan_to_num(costs) if visits is None else _product(visits, costs)
+    step = blame.argmax(axis=0)
+    at = step, np.arange(len(step))
+    action = np.asarray(own.policy.table, np.int32)[at] if own.policy.horizon else _likeliest(own)
+    best_action = np.asarray(best.policy.table, np.int32)[at]
+    return step, _Decisions(action, best_action, costs[at], None), blame.sum(axis=0)

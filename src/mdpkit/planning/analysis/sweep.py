@@ -179,9 +179,7 @@ def _sweep(
     )
 
 
-def _merge(
-    discount: Floats, cell: Ints, below: Codes, above: Codes
-) -> tuple[Floats, Indices, Ints, Codes, Codes]:
+def _merge(discount: Floats, cell: Ints, below: Codes, above: Codes) -> tuple[Floats, Ints, Codes, Codes]:
     """Sort changes that were found from the top down, and join those of one decision at one discount."""
     order = np.lexsort((cell, discount))
     discount, cell = discount[order], cell[order]
