@@ -17,7 +17,17 @@ def check(column):
 
 
 def test_texts_that_differ_in_any_one_byte_or_in_length_are_told_apart():
-    texts = [None, "", "\0", "é"]
+    texts = [
+        None,
+        "",
+        "",
+        None,
+        None,
+        "\0",
+        "é",
+        "long enough to lie elsewhere",
+        "long enough to lie elsewhere",
+    ]
     for length in range(1, 42):
         texts += ["x" * length, *("x" * at + "y" + "x" * (length - at - 1) for at in range(length))]
     chunks = [pl.Series(texts), pl.Series(texts[::-1])[3:], pl.Series([], dtype=pl.String), pl.Series(texts)]
@@ -31,7 +41,7 @@ def test_texts_that_differ_in_any_one_byte_or_in_length_are_told_apart():
     [
         pl.Series([], dtype=pl.String),
         pl.Series([None, None]),
-        pl.Series([0, None, -1, 0, 2**63 - 1, None, -(2**63)]),
+        pl.Series([-1, -1, 0, 0, None, None, 0, 2**63 - 1, None, -(2**63)]),
         pl.Series([5, 0, None, 3, 0, None])[1:],
         pl.Series([2**64 - 1, 0, 2**64 - 1], dtype=pl.UInt64),
         pl.Series([0.0, None, -0.0, 0.1, np.inf, 0.1]),

@@ -67,6 +67,8 @@ SAME = {
     "empty rows": HEADER + "\n" + ROWS.replace("\n", "\n,,,,\n\n"),
     "spaces round cells": CLEAN.replace(",", " , "),
     "spaces before quotes": CLEAN.replace(",run,", ', "run",'),
+    "spaces after quotes": CLEAN.replace(",run,", ',"run"  ,'),
+    "a space before a quote far down": CLEAN + "usé,fix,good,0,1250.5\n" * 300 + ' "usé",fix,good,0,1250.5',
     "decomposed accent": CLEAN.replace("usé", "use\u0301", 1),
     "zero-width space": CLEAN.replace("good", "good\u200b", 1),
     "other columns": "".join(f"{n},{line},note\n" for n, line in enumerate(CLEAN.splitlines())),
@@ -116,6 +118,12 @@ def test_names_the_cause(read, content, message):
 def test_normalising_does_not_hide_a_misspelled_label(read, typed):
     with pytest.raises(mk.ModelError, match="another spelling"):
         read(CLEAN.replace("good,run,usé", f"{typed},usé"), normalise=True)
+
+
+@pytest.mark.parametrize(("meant", "typed"), [("1000", '"1,000"'), ("2", "2.0"), ("very worn", "very_worn")])
+def test_a_second_spelling_of_a_state_does_not_take_an_action_from_it(read, meant, typed):
+    with pytest.raises(mk.ModelError, match=f"row 3 .* another spelling of '{meant}'"):
+        read(HEADER + f"{meant},run,{meant},1,5\n{typed},fix,{meant},1,1\n")
 
 
 def test_labels_that_look_alike_are_different_if_each_is_complete(read):

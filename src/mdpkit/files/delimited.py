@@ -39,7 +39,8 @@ def load_delimited(path: Path, wanted: Wanted, encoding: str | None, decimal: st
 
 
 def _records(lines: Iterable[str], separator: str) -> Any:
-    trimmed = (re.sub(r'" +(?=[\r\n]*$)', '"', line) if '" ' in line else line for line in lines)
+    padded = re.compile(f'((?:^|[{separator}]) *"(?:[^"]|"")*+") +(?=[{separator}]|[\r\n]*$)')
+    trimmed = (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
     return csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
 
 
@@ -61,7 +62,7 @@ def _load(path: Path, lines: Iterator[str], wanted: Wanted, codec: str, decimal:
 
     frame = None
     # Polars is fast but takes only regular files. Python's reader takes the rest, and knows the row.
-    if not re.search(f'\r(?!\n)|[{separator}] +"', "".join(top)):
+    if not re.search("\r(?!\n)", "".join(top)):
         while skipped < len(top) and not top[skipped].strip() and next(records) is not None:
             skipped, first_row = skipped + 1, first_row + 1
         width = len(headings)
@@ -73,7 +74,7 @@ def _load(path: Path, lines: Iterator[str], wanted: Wanted, codec: str, decimal:
             # Told of decimal commas, Polars still takes points for decimal too, also that of 1.234 thousands.
             plain = mark == "." or (mark == "," and separator != "," and not _has_points(path, top[:skipped]))
             frame = _read_regular(path, codec, separator, skipped, width, numeric if plain else set(), mark)
-    if frame is None:
+    if frame is None or any(map(_has_indented_quotes, frame)):
         frame = _read_irregular(records, len(headings), first_row, path)
     for extra in frame.get_columns()[len(headings) :]:
         for row in (extra.str.strip_chars() != "").arg_true()[:1]:
@@ -115,6 +116,12 @@ def _read_regular(
                 glob=False,
             )
     return None
+
+
+def _has_indented_quotes(column: pl.Series) -> bool:
+    """Polars takes a quote that follows a space for part of the text."""
+    indented = column.dtype == pl.String and column.str.starts_with(" ").any()
+    return bool(indented and column.str.contains('^ +"').any())
 
 
 def _read_irregular(records: Any, width: int, first_row: int, path: Path) -> pl.DataFrame:

@@ -22,15 +22,17 @@ Words = NDArray[np.uint64]
 
 _ROWS_IN_A_PIECE = 2**15
 _PIECES_IN_A_BATCH = 32
-_ROWS_LOOKED_AHEAD = 64
+_RUNS_LOOKED_AHEAD = 64
 _LONGEST_INLINE = 12  # a view holds text this short itself, and else where to find it
 _LOW, _HALF = np.uint64(2**32 - 1), np.uint64(32)
+_ZERO, _NONE = np.uint64(0), np.uint64(2**64 - 1)
 _ONLY_LOOK = -1
 
 # The columns of a piece: a Chunk's, then its first row in the whole, and whether it has cells left to number.
 _LENGTH, _CELLS, _OFFSET, _PRESENT, _TEXTS, _ROW, _UNFINISHED = range(7)
 # The columns of the hash table. A tag is half a hash over a number plus one; integers need no second word.
 _TAG, _FIRST_WORD, _SECOND_WORD = range(3)
+_FIRST_ROW = 3  # a further column, for the runs that wait to be looked up
 
 
 def number_keys(keys: NDArray[Any]) -> tuple[Codes, Ints]:
@@ -113,38 +115,75 @@ def _number_chunks(chunks: list[Chunk], words: int) -> tuple[Codes, Ints]:
 @kernel(allocates=True)
 def _number(pieces: Ints, table: Words, codes: Codes, first: Ints, found: int, lo: int, hi: int) -> int:
     """Number these pieces' cells, and return how many numbers there are then."""
-    is_text, mask = table.shape[1] > _SECOND_WORD, np.uint64(len(table) - 1)
-    ahead = np.empty((_ROWS_LOOKED_AHEAD, 3), np.uint64)
+    ahead = np.empty((_RUNS_LOOKED_AHEAD + 1, 4), np.uint64)
     for piece in range(lo, hi):
-        cells, present, texts = pieces[piece, _CELLS], pieces[piece, _PRESENT], pieces[piece, _TEXTS]
-        pieces[piece, _UNFINISHED] = 0
-        for begin in range(0, pieces[piece, _LENGTH], _ROWS_LOOKED_AHEAD):
-            count = min(_ROWS_LOOKED_AHEAD, pieces[piece, _LENGTH] - begin)
-            # Hash a few cells first, so that their slots come from memory side by side.
-            for k in range(count):
-                tag, word, more = _hashed(cells, present, texts, pieces[piece, _OFFSET] + begin + k, is_text)
-                ahead[k, _TAG], ahead[k, _FIRST_WORD], ahead[k, _SECOND_WORD] = tag, word, more
-                _prefetch(table.ctypes.data + _home(tag, table) * np.uint64(table.strides[0]))
-            for k in range(count):
-                tag, word, more = ahead[k, _TAG], ahead[k, _FIRST_WORD], ahead[k, _SECOND_WORD]
-                slot, row = _home(tag, table), np.uint64(pieces[piece, _ROW] + begin + k)
-                while table[slot, _TAG] and not (
-                    table[slot, _TAG] & ~_LOW == tag
-                    and table[slot, _FIRST_WORD] == word
-                    and (not is_text or _same_text(word & _LOW, more, table[slot, _SECOND_WORD]))
-                ):
-                    slot = (slot + np.uint64(1)) & mask
+        pieces[piece, _UNFINISHED], done = 0, 0
+        while done < pieces[piece, _LENGTH]:
+            runs, done = _look_ahead(pieces, piece, done, table, ahead)
+            for run in range(runs):
+                slot, row = _slot(table, ahead, run), ahead[run, _FIRST_ROW]
                 if not table[slot, _TAG]:
                     if found == _ONLY_LOOK:
                         pieces[piece, _UNFINISHED] = 1
                         continue
                     first[found] = row
                     found += 1
-                    table[slot, _TAG], table[slot, _FIRST_WORD] = tag | np.uint64(found), word
-                    if is_text:
-                        table[slot, _SECOND_WORD] = more
-                codes[row] = (table[slot, _TAG] & _LOW) - np.uint64(1)
+                    for word in range(table.shape[1]):
+                        table[slot, word] = ahead[run, word]
+                    table[slot, _TAG] |= np.uint64(found)
+                code = (table[slot, _TAG] & _LOW) - np.uint64(1)
+                codes[row] = code
+                for repeat in range(row + np.uint64(1), ahead[run + 1, _FIRST_ROW]):
+                    codes[repeat] = code
     return found
+
+
+@jitable()
+def _look_ahead(pieces: Ints, piece: int, done: int, table: Words, ahead: Words) -> tuple[int, int]:
+    """Hash the next few runs of equal cells, so that their slots come from memory side by side."""
+    cells, present, texts = pieces[piece, _CELLS], pieces[piece, _PRESENT], pieces[piece, _TEXTS]
+    offset, length, row = pieces[piece, _OFFSET], pieces[piece, _LENGTH], pieces[piece, _ROW]
+    is_text, runs, last_word, last_more = table.shape[1] > _SECOND_WORD, 0, _NONE, _NONE
+    while done < length and runs < _RUNS_LOOKED_AHEAD:
+        at = offset + done
+        is_null = present != 0 and not _load(present + (at >> 3), np.uint8) >> (at & 7) & 1
+        word, more = (_ZERO, _ZERO) if is_null else _words(cells, texts, at, is_text)
+        if is_null or word != last_word or last_more == _NONE or not _same(word, more, last_more):
+            # Null has the words of 0 and of empty text, whose hash is 0.
+            tag = ~_LOW if is_null else _hash(word, more, is_text) & ~_LOW
+            ahead[runs, _TAG], ahead[runs, _FIRST_WORD], ahead[runs, _SECOND_WORD] = tag, word, more
+            ahead[runs, _FIRST_ROW] = row + done
+            _prefetch(table.ctypes.data + _home(tag, table) * np.uint64(table.strides[0]))
+            runs, last_word, last_more = runs + 1, word, _NONE if is_null else more
+        done += 1
+    ahead[runs, _FIRST_ROW] = row + done
+    if is_text:
+        _prefetch_texts(table, ahead, runs)
+    return runs, done
+
+
+@jitable()
+def _prefetch_texts(table: Words, ahead: Words, runs: int) -> None:
+    for run in range(runs):
+        size = ahead[run, _FIRST_WORD] & _LOW
+        if size > _LONGEST_INLINE:
+            text = table[_home(ahead[run, _TAG], table), _SECOND_WORD]
+            _prefetch(text)
+            _prefetch(text + size)
+
+
+@jitable()
+def _slot(table: Words, ahead: Words, run: int) -> Any:
+    """The slot that holds the run's cell, or is free for it."""
+    tag, word, more = ahead[run, _TAG], ahead[run, _FIRST_WORD], ahead[run, _SECOND_WORD]
+    slot = _home(tag, table)
+    while table[slot, _TAG] and not (
+        table[slot, _TAG] & ~_LOW == tag
+        and table[slot, _FIRST_WORD] == word
+        and (table.shape[1] == _SECOND_WORD or _same(word, more, table[slot, _SECOND_WORD]))
+    ):
+        slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+    return slot
 
 
 @kernel()
@@ -164,22 +203,24 @@ def _home(tag: Any, table: Words) -> Any:
 
 
 @jitable()
-def _hashed(cells: int, present: int, texts: int, at: int, is_text: bool) -> tuple[Any, Any, Any]:
-    """A cell's hash and its two words. For long text they are its length and start, and its address."""
-    zero = np.uint64(0)
-    if present and not _load(present + (at >> 3), np.uint8) >> (at & 7) & 1:
-        return ~_LOW, zero, zero  # 0 and empty text have the same words, but the hash 0
+def _words(cells: int, texts: int, at: int, is_text: bool) -> tuple[Any, Any]:
+    """A cell as two words. For long text they are its length and first four bytes, and its address."""
     if not is_text:
-        word = _load(cells + 8 * at, np.uint64)
-        return _mixed(_mixed(word)) & ~_LOW, word, zero
+        return _load(cells + 8 * at, np.uint64), _ZERO
     word, more = _load(cells + 16 * at, np.uint64), _load(cells + 16 * at + 8, np.uint64)
-    digest, last, length = _mixed(word), more, np.int64(word & _LOW)
-    if length > _LONGEST_INLINE:
+    if word & _LOW > _LONGEST_INLINE:
         more = _load(texts + 8 * np.int64(more & _LOW), np.uint64) + (more >> _HALF)
+    return word, more
+
+
+@jitable()
+def _hash(word: Any, more: Any, is_text: bool) -> Any:
+    digest, length = _mixed(word), np.int64(word & _LOW)
+    if is_text and length > _LONGEST_INLINE:
         for byte in range(4, length - 8, 8):
             digest = _mixed(digest ^ _load(np.int64(more) + byte, np.uint64))
-        last = _load(np.int64(more) + length - 8, np.uint64)
-    return _mixed(_mixed(digest ^ last)) & ~_LOW, word, more
+        more = _load(np.int64(more) + length - 8, np.uint64)
+    return _mixed(_mixed(digest ^ more))
 
 
 @jitable()
@@ -189,11 +230,11 @@ def _mixed(word: Any) -> Any:
 
 
 @jitable()
-def _same_text(length: Any, mine: Any, theirs: Any) -> bool:
-    """Whether texts of equal length and first four bytes are the same, given their second words."""
-    if mine == theirs or length <= _LONGEST_INLINE:
+def _same(word: Any, mine: Any, theirs: Any) -> bool:
+    """Whether cells with this first word are the same, given their second words."""
+    if mine == theirs or word & _LOW <= _LONGEST_INLINE:
         return bool(mine == theirs)
-    left, right, last = np.int64(mine), np.int64(theirs), np.int64(length) - 8
+    left, right, last = np.int64(mine), np.int64(theirs), np.int64(word & _LOW) - 8
     differences = _load(left + last, np.uint64) ^ _load(right + last, np.uint64)
     for byte in range(4, last, 8):
         differences |= _load(left + byte, np.uint64) ^ _load(right + byte, np.uint64)

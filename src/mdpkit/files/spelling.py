@@ -99,15 +99,6 @@ def tidy_label(cells: pl.Series) -> pl.Series:
     return _where(cells, r"[^ -~]|^ | $", tidy)
 
 
-def loosely(cells: pl.Series) -> pl.Series:
-    """Without the differences that are easily overlooked: case, width, doubled spaces, a final full stop."""
-
-    def loosen(text: pl.Series) -> pl.Series:
-        return text.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_suffix(".")
-
-    return _where(cells, r"[^ -~]|  |\.$", loosen).str.to_lowercase()
-
-
 def guard(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run on opening a CSV file."""
     number = cells.str.contains(r"^-\d+(\.\d+)?$").fill_null(True)

@@ -10,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mdpkit import progress
-from mdpkit._jit import Codes, Flags, Floats, plain
+from mdpkit._jit import Codes, Flags, Floats, offsets_of
+from mdpkit._threads import over_blocks
 from mdpkit.errors import ArgumentError, FileError
 from mdpkit.files import spelling
 from mdpkit.files.archive import is_archive
@@ -87,6 +88,10 @@ class Table:
     def parts(self, name: str) -> list[pl.Series]:
         """The user's columns for one of our names, as they were read."""
         return self._columns[name]
+
+    def release(self) -> None:
+        """Free the cells, which can be most of the memory in use. `place` and `refuse` still work."""
+        self._columns = {}
 
     def place(self, row: int) -> str:
         """Such as "row 7 of plan.csv": as a spreadsheet counts, or from 0 in a frame or a Parquet file."""
@@ -173,7 +178,7 @@ class Table:
                 seen = empty if _is_blank(column[row : row + 1])[0] else repr(column[row])[:80]
                 raise self.refuse(row, column.name, f"is {seen}. It must be {expected}.")
             values = values.fill_null(blank)
-        return plain(values.to_numpy(writable=True), kind)
+        return _as_array(values, kind)
 
     def _parse_numbers(self, column: pl.Series) -> pl.Series:
         codes, distinct = number_cells(column)
@@ -204,6 +209,19 @@ class Table:
         columns = [part for name in self._numeric for part in self._columns[name]]
         texts = [number_cells(_as_text(part))[1] for part in columns if part.dtype in (pl.String, pl.Object)]
         return {mark for text in texts for mark in spelling.decimal_marks(spelling.tidy_number(text))}
+
+
+def _as_array(column: pl.Series, kind: type[np.generic]) -> NDArray[Any]:
+    """A copy. On a long column this is three times faster than Polars' own."""
+    chunks = [chunk.to_numpy() for chunk in column.get_chunks()]
+    array, starts = np.empty(len(column), kind), offsets_of(np.array(list(map(len, chunks))))
+
+    def copy(lo: int, hi: int) -> None:
+        for at in range(lo, hi):
+            array[starts[at] : starts[at + 1]] = chunks[at]
+
+    over_blocks(copy, len(chunks), len(array))
+    return array
 
 
 def _simplified(column: pl.Series) -> pl.Series:

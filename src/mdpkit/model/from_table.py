@@ -9,6 +9,7 @@ from mdpkit.errors import ArgumentError, FileError
 from mdpkit.files.header import ColumnMap
 from mdpkit.model.description import Description, Options, listed
 from mdpkit.model.grouping import group_rows, moved
+from mdpkit.model.misspelled import refuse_misspelled
 
 if TYPE_CHECKING:
     from mdpkit.files.table import Table
@@ -30,7 +31,6 @@ def describe_table(
     `sheet`, `encoding` and `decimal` ("." or ",") settle what a file leaves open.
     """
     from mdpkit.files.table import read_table
-    from mdpkit.model.misspelled import refuse_misspelled
     from mdpkit.model.table_labels import BLANK, read_labels, require_labels
 
     rows = read_table(
@@ -58,6 +58,8 @@ def describe_table(
     probability = rows.numbers("probability", blank=1.0, needed=acts & ~forbidden)
     fix = "If the episode ends there, put true in a column called terminated."
     require_labels(rows, "next_state", successor, ~forbidden if ends is None else ~(forbidden | ends), fix)
+
+    rows.release()
 
     kept: Flags | slice = slice(None)
     if not acts.all():

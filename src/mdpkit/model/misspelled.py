@@ -1,23 +1,23 @@
-"""Finds a label that a typed table spells in two ways. It imports Polars, so import it on first use.
+"""Finds a label that a typed table spells in two ways.
 
 Typing Worn for worn on the rows of one action would pass every other check, and lose the action.
 """
 
+import re
+import unicodedata
 from collections.abc import Callable
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
-import polars as pl
 
-from mdpkit._jit import Codes
 from mdpkit.errors import ModelError
-from mdpkit.files.distinct import number_cells, number_keys
-from mdpkit.files.spelling import loosely
+from mdpkit.files.distinct import number_keys
 from mdpkit.model.description import Description
-from mdpkit.model.labels import Labels
+from mdpkit.model.labels import Labels, encode
 from mdpkit.model.validate import SUM_TOLERANCE
 
 _SUSPECTS_EXAMINED = 100
+_SLIPS = ("_", " "), ("  ", " "), (".\0", "\0"), (".0\0", "\0")
 
 
 def refuse_misspelled(model: Description, place: Callable[[int], str]) -> None:
@@ -34,34 +34,38 @@ def refuse_misspelled(model: Description, place: Callable[[int], str]) -> None:
         )
 
     state, action = model.pair_state, model.pair_action
-    if (family := _families(model.actions)) is not None:
+    families, family = encode(_loosely(model.actions))
+    if len(families) < len(family):
         codes, first = number_keys(state * np.int64(len(family)) + family[action])
         for pair in np.flatnonzero(first[codes] != np.arange(len(codes))).tolist():
-            if incomplete(pair) or incomplete(first[codes[pair]]):
-                raise refuse(
-                    pair, "action", model.actions[action[pair]], model.actions[action[first[codes[pair]]]]
-                )
+            twin = first[codes[pair]]
+            if incomplete(pair) or incomplete(twin):
+                raise refuse(pair, "action", model.actions[action[pair]], model.actions[action[twin]])
 
-    if not isinstance(model.states[0], str):
-        return
     unreached = np.zeros(len(model.states) + 1, np.bool_)
     unreached[state] = True
     unreached[model.successor] = False
-    if unreached.any() and (start := model.options.get("start")) is not None:
-        unreached[model.states.find(start)] = False
-    if not unreached.any() or (family := _families(model.states)) is None:
+    if not (unreached.any() and (loose := _loosely(model.states))):
         return
-    suspects = np.flatnonzero(unreached[:-1] & (np.bincount(family)[family] > 1))
-    for typo in islice(suspects, _SUSPECTS_EXAMINED):
-        meant = next(other for other in np.flatnonzero(family == family[typo]) if other != typo)
+    suspects = {loose[at]: at for at in np.flatnonzero(unreached).tolist()}
+    alike = compress(range(len(loose)), map(suspects.__contains__, loose))
+    twins = ((suspects[loose[at]], at) for at in alike if suspects[loose[at]] != at)
+    for typo, meant in islice(twins, _SUSPECTS_EXAMINED):
         pairs = np.flatnonzero(state == typo)
-        if not np.isin(action[pairs], action[state == meant]).any() or any(map(incomplete, pairs.tolist())):
+        doubtful = not np.isin(action[pairs], action[state == meant]).any() or any(
+            map(incomplete, pairs.tolist())
+        )
+        if doubtful and model.states[typo] != model.options.get("start"):
             raise refuse(pairs[0], "state", model.states[typo], model.states[meant])
 
 
-def _families(labels: Labels) -> Codes | None:
-    """A number for each label that those which look alike share, or None if none do."""
+def _loosely(labels: Labels) -> list[str]:
+    """The labels without the differences that are easily overlooked; or none, if that changes none."""
     if not len(labels) or not isinstance(labels[0], str):
-        return None
-    family, distinct = number_cells(loosely(pl.Series(list(labels), dtype=pl.String)))
-    return family if len(distinct) < len(labels) else None
+        return []
+    text = "\0".join(labels) + "\0"  # one long text is much faster than many short ones
+    loose = unicodedata.normalize("NFKC", text).casefold()
+    for slip, meant in _SLIPS:
+        loose = loose.replace(slip, meant)
+    loose = re.sub(r",(?<=\d,)(?=\d{3}\x00)", "", loose)  # 1,000
+    return [] if loose == text or text.count("\0") > len(labels) else loose[:-1].split("\0")
