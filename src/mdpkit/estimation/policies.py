@@ -11,7 +11,7 @@ from mdpkit._jit import Floats, jitable
 from mdpkit.errors import ArgumentError, PolicyError
 from mdpkit.estimation.method import EstimationTask, Estimator
 from mdpkit.experience.gym_world import GymWorld
-from mdpkit.experience.loop import NO_CHOICE, Move, Scene
+from mdpkit.experience.loop import NO_CHOICE, Move, Scene, pairs_of
 from mdpkit.experience.playing import Playing, open_world
 from mdpkit.experience.stream import uniform
 from mdpkit.experience.world import World, mean_over
@@ -31,23 +31,23 @@ class Policies(NamedTuple):
 
 
 @jitable()
-def _row(chances: Floats, layer: int) -> Floats:
-    return chances[layer if len(chances) > 1 else 0]  # type: ignore[no-any-return]
+def _chance(chances: Floats, layer: int, pair: int) -> float:
+    return float(chances[layer if len(chances) > 1 else 0, pair])
 
 
 @jitable()
 def follow(memory: Any, scene: Scene, layer: int, state: int) -> int:
-    chances, left, found = _row(memory.policies.behaviour, layer), uniform(scene.stream), NO_CHOICE
-    for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
-        found = pair if left >= 0 and chances[pair] > 0 else found
-        left -= chances[pair]
+    left, found = uniform(scene.stream), NO_CHOICE
+    for pair in pairs_of(scene, state):
+        chance = _chance(memory.policies.behaviour, layer, pair)
+        found, left = pair if left >= 0 and chance > 0 else found, left - chance
     return found
 
 
 @jitable()
 def ratio_of(policies: Policies, move: Move) -> float:
-    return float(
-        _row(policies.target, move.layer)[move.pair] / _row(policies.behaviour, move.layer)[move.pair]
+    return _chance(policies.target, move.layer, move.pair) / _chance(
+        policies.behaviour, move.layer, move.pair
     )
 
 

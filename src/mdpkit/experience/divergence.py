@@ -13,7 +13,7 @@ class DivergenceError(ConvergenceError):
 def check_size(world: World, largest: float, at_first: float, advice: str) -> None:
     """`largest` is the size of the learned values now, and `at_first` what it was before learning."""
     low, high = world.reward_range
-    possible = max(-low, high) * world.span
+    possible = max(abs(low), high) * world.span
     if not largest <= _MARGIN * (possible + at_first):
         began = f" and began at {at_first:.3g}" if at_first else ""
         raise DivergenceError(

@@ -53,6 +53,12 @@ class Move(NamedTuple):
 
 
 @jitable()
+def pairs_of(scene: Scene, state: int) -> range:
+    """As signed numbers: Numba turns a mixture with unsigned ones into floats."""
+    return range(np.int64(scene.first_pair[state]), np.int64(scene.first_pair[state + 1]))
+
+
+@jitable()
 def nothing(memory: Any, scene: Scene) -> None:
     pass
 
@@ -127,7 +133,7 @@ def make_loops(rule: Rule) -> Loops:
 
     @kernel(parts=parts)
     def play(memory: Any, scene: Scene, table: Table, steps: int, episodes: int) -> None:
-        cursor, outcomes = scene.cursor[0], table.outcomes
+        cursor, outcomes, never = scene.cursor[0], table.outcomes, bool(0)  # a literal would compile twice
         while cursor.steps < steps and cursor.episodes < episodes and cursor.pair != NO_CHOICE:
             if cursor.pair == BETWEEN_EPISODES:
                 reward, state, ends = 0.0, draw(table.starts, 0, uniform(table.stream)), False
@@ -135,7 +141,7 @@ def make_loops(rule: Rule) -> Loops:
                 at = draw(table.luck, cursor.pair, uniform(table.stream))
                 reward, ends = table.sign * outcomes.reward[at], outcomes.ends[at]
                 state = 0 if ends else outcomes.successor[at]
-            take_in(memory, scene, reward, state, ends, False)
+            take_in(memory, scene, reward, state, ends, never)
 
     return Loops(react, play)
 

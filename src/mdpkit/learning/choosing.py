@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit._jit import Floats, jitable
-from mdpkit.experience.loop import Scene
+from mdpkit.experience.loop import Scene, pairs_of
 from mdpkit.experience.stream import uniform
 
 
@@ -51,7 +51,7 @@ def mostly_greedy(q: Floats, scene: Scene, state: int, exploration: float) -> in
 def untried(times: Floats, scene: Scene, state: int) -> int:
     """One of the allowed pairs that was never taken, each as likely as the others, or -1."""
     count, found = 0, -1
-    for pair in range(np.int64(scene.first_pair[state]), np.int64(scene.first_pair[state + 1])):
+    for pair in pairs_of(scene, state):
         if times[pair] == 0 and scene.allowed[pair]:
             count += 1
             found = pair if uniform(scene.stream) * count < 1 else found
@@ -68,8 +68,8 @@ def reward_unit(scene: Scene) -> float:
 
 @jitable()
 def first_best(q: Floats, scene: Scene, state: int) -> int:
-    found, best = int(scene.first_pair[state]), -np.inf
-    for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
+    found, best = int(np.int64(scene.first_pair[state])), -np.inf
+    for pair in pairs_of(scene, state):
         if scene.allowed[pair] and q[pair] > best:
             found, best = pair, q[pair]
     return found

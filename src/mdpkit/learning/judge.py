@@ -15,8 +15,9 @@ from mdpkit.planning.evaluate import evaluate
 from mdpkit.planning.results import Evaluation, Solution
 from mdpkit.planning.solve import solve
 
-_SMALL_MODEL = 50_000  # transitions × steps
-_STEPS_A_TRANSITION = 20
+# In transitions × steps: what is cheap to evaluate at every checkpoint, and what is cheap to solve once.
+_SMALL_MODEL, _MODEST_MODEL = 50_000, 2_000_000
+_STEPS_A_TRANSITION = 10
 
 
 class Judge:
@@ -45,7 +46,8 @@ class Judge:
         )
         with np.errstate(invalid="ignore"):
             lost = np.where(best == reached, 0.0, self._mdp.sign * (best - reached))
-        return max(float(lost.max() if start is None else lost[start > 0] @ start[start > 0]), 0.0)
+        loss = float(lost.max() if start is None else lost[start > 0] @ start[start > 0])
+        return loss if loss > self.optimum.error_bound + self.evaluation(policy).error_bound else 0.0
 
     def regret(self, visits: Visits) -> float:
         """Each action taken is charged what it gives up, V* − Q*."""
@@ -63,10 +65,10 @@ class Judge:
 
     def measure(self, learner: Learner, steps_since: int) -> tuple[float, float]:
         """The loss and the regret, or NaN where they would cost more than the steps since the last did."""
-        if self._size > _SMALL_MODEL and steps_since < _STEPS_A_TRANSITION * self._size:
-            return math.nan, math.nan
-        visits = learner.visits()
-        return self.loss(learner.policy()), math.nan if visits is None else self.regret(visits)
+        affordable = self._size <= _SMALL_MODEL or steps_since >= _STEPS_A_TRANSITION * self._size
+        visits = learner.visits() if affordable or self._size <= _MODEST_MODEL else None
+        loss = self.loss(learner.policy()) if affordable else math.nan
+        return loss, math.nan if visits is None else self.regret(visits)
 
 
 def _same_choices(known: TablePolicy, policy: Policy) -> bool:

@@ -25,7 +25,7 @@ from mdpkit.problems._build import number, one_of
 
 _PILOT_SWEEPS = 64  # to see the range of the rewards
 _PILOT, _ANCHOR, _ITERATE = range(3)
-_POSITION = "phase", "round", "done", "low", "high", "least", "most"
+_POSITION = "phase", "round", "done", "low", "high", "least", "most", "noise", "next_noise"
 
 
 class Tables(NamedTuple):
@@ -45,6 +45,7 @@ class Round(NamedTuple):
     error: float  # before it, as a multiple of the range of the rewards
     log: float  # ln(8·S·A/δ), with δ shared among the rounds
     reach: float  # 1 / (1 − γ)
+    noise: float  # the largest standard deviation of a backup in the round before, in the error's units
 
 
 class Effort(NamedTuple):
@@ -125,8 +126,10 @@ class VarianceReduction(LearningMethod, ABC):
 
 
 def practical_anchor_sweeps(round: Round) -> float:
-    """Enough for the largest variance that returns can have."""
-    return max(2 * round.log * round.reach**3 / round.error**2, _PILOT_SWEEPS)
+    """Enough for the noise seen, and for an outcome too rare to have been; at most what any noise needs."""
+    relative = round.reach / round.error
+    seen = 4 * ((round.noise + round.error) * relative) ** 2 + 4 * round.reach * relative
+    return max(round.log * min(seen, 2 * round.reach * relative**2), _PILOT_SWEEPS)
 
 
 class _Rounds(Sweeping):
@@ -142,6 +145,7 @@ class _Rounds(Sweeping):
             *(np.zeros(shape) for shape in (pairs, states + 1, states + 1, pairs, (2, pairs))),
         )
         self.phase, self.round, self.done = _PILOT, 1, 0  # `done` counts the phase's samples
+        self.noise = self.next_noise = 1.0
         self.low = self.high = self.least = self.most = 0.0  # the range of rewards, as assumed and as seen
 
     @property
@@ -154,7 +158,13 @@ class _Rounds(Sweeping):
 
     def _round(self) -> Round:
         share = self.method.failure_probability / (self.round * (self.round + 1))
-        return Round(self.round, self.accuracy / self.unit, math.log(8 * len(self.pairs) / share), self.reach)
+        return Round(
+            self.round,
+            self.accuracy / self.unit,
+            math.log(8 * len(self.pairs) / share),
+            self.reach,
+            self.noise,
+        )
 
     def wanted(self) -> int:
         anchor, iterations, each = map(math.ceil, self.method.effort(self._round()))
@@ -176,6 +186,7 @@ class _Rounds(Sweeping):
         if self.phase == _PILOT or self.most - self.least > 2 * (self.high - self.low):
             # The error so far was reckoned for rewards in too small a range.
             self.low, self.high, self.round, self.phase = float(self.least), float(self.most), 1, _ANCHOR
+            self.noise = 1.0
             tables.q[self.pairs] = self.low * self.reach
             tables.values[:-1] = tables.q[tables.first_pair[:-1]]
         elif self.phase == _ANCHOR:
@@ -183,9 +194,9 @@ class _Rounds(Sweeping):
             variance, spread = np.maximum(square - mean**2, 0), float(np.ptp(tables.anchor))
             caution = self.method.caution(self._round(), variance / self.unit**2, spread / self.unit)
             tables.base[:] += mean - self.unit * caution
-            self.phase = _ITERATE
+            self.phase, self.next_noise = _ITERATE, math.sqrt(variance.max()) / self.unit
         else:
-            self.phase, self.round = _ANCHOR, self.round + 1
+            self.phase, self.round, self.noise = _ANCHOR, self.round + 1, self.next_noise
         tables.anchor[:], tables.sums[:], self.done = tables.values, 0.0, 0
         self._see_if_finished()
 

@@ -19,7 +19,8 @@ _SUMS = np.dtype(
     # The episode so far: its weighted return, its importance weight and its discount.
     [(name, np.float64) for name in ("earned", "weight", "discount")]
     # All finished ones. `lost` is the weight and discount left when they were cut off.
-    + [(name, np.float64) for name in ("mean", "scatter", "least", "most", "weights", "squares", "lost")]
+    + [(name, np.float64) for name in ("mean", "scatter", "least", "most", "weights", "squares", "lost")],
+    align=True,
 )
 
 

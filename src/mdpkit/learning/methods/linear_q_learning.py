@@ -18,7 +18,7 @@ from mdpkit.experience.linear import (
     note_sample,
     refresh_target,
 )
-from mdpkit.experience.loop import Move, Rule, Scene
+from mdpkit.experience.loop import Move, Rule, Scene, pairs_of
 from mdpkit.experience.schedules import Decay, Rate, Schedule, as_rate, check_schedule, rate_at
 from mdpkit.experience.world import World
 from mdpkit.learning.choosing import best_value, mostly_greedy
@@ -45,12 +45,12 @@ class LinearQ(NamedTuple):
 @jitable()
 def _place(memory: LinearQ, state: int, pair: int) -> tuple[int, int]:
     """The block of weights and the row of features."""
-    return (0, pair) if memory.by_action else (max(memory.pair_action[pair], 0), state)
+    return 0 if memory.by_action else max(memory.pair_action[pair], 0), pair if memory.by_action else state
 
 
 @jitable()
 def _fill(memory: LinearQ, scene: Scene, weights: Floats, state: int) -> None:
-    for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
+    for pair in pairs_of(scene, state):
         block, row = _place(memory, state, pair)
         memory.q[pair] = dot(weights[block], memory.linear, row)
 

@@ -18,6 +18,7 @@ from mdpkit.learning.method import Findings, Learner, LearningTask
 from mdpkit.learning.optimism import BonusExploration, Outlook, act_greedily, caution, unit_of, widen
 from mdpkit.learning.tabular import Layout, PlayingLearner
 
+_RIDGE = 0.01  # in practice: small, so that a modest bonus still favours what was never tried
 _STALE_AT = 0.05  # in practice it plans again once a log-determinant has grown by this much
 
 
@@ -26,7 +27,7 @@ class Regressions(NamedTuple):
 
     outlook: Outlook
     features: Floats  # [pairs, dimension] of length at most 1
-    inverse: Floats  # [horizon, dimension, dimension] of I + Σ φφᵀ
+    inverse: Floats  # [horizon, dimension, dimension] of ridge·I + Σ φφᵀ
     rewards: Floats  # [horizon, dimension] Σ φ·r
     arrivals: Floats  # [horizon, states, dimension] Σ φ, by next state
     news: Floats  # [horizon] since the last plan
@@ -74,7 +75,7 @@ def _plan(memory: Regressions, scene: Scene, optimism: float) -> None:
             for part in range(dimension):
                 room[part] += memory.arrivals[layer, state, part] * value
         _apply(memory.inverse[layer], room, memory.weights[layer])
-        width = paper_width if outlook.paper else 0.3 * outlook.spans[layer] * math.sqrt(caution(scene))
+        width = paper_width if outlook.paper else 0.2 * outlook.spans[layer] * math.sqrt(caution(scene))
         ceiling = (outlook.assumed[1] + (0.0 if outlook.trusted else unit)) * outlook.spans[layer]
         for pair in range(pairs):
             doubt = max(_apply(memory.inverse[layer], memory.features[pair], room), 0.0)
@@ -131,7 +132,7 @@ class LSVIUCB(BonusExploration):
         memory = Regressions(
             outlook,
             features / length,
-            np.tile(np.eye(dimension), (horizon, 1, 1)),
+            np.tile(np.eye(dimension) / (1.0 if outlook.paper else _RIDGE), (horizon, 1, 1)),
             np.zeros((horizon, dimension)),
             np.zeros((horizon, len(world.scene.starts), dimension)),
             np.zeros(horizon),

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdpkit._jit import Flags, Floats, jitable
 from mdpkit.experience.counts import Counts, count_move, new_counts
-from mdpkit.experience.loop import Move, Rule, Scene
+from mdpkit.experience.loop import Move, Rule, Scene, pairs_of
 from mdpkit.learning.choosing import best_value
 from mdpkit.learning.fitted import FittingLearner
 from mdpkit.learning.method import Learner, LearningTask
@@ -108,7 +108,7 @@ def _doubt_next_values(memory: Optimist, scene: Scene, layer: int, log: float) -
     for state in range(states):
         visits = 0.0
         if layer + 1 < scene.horizon:
-            for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
+            for pair in pairs_of(scene, state):
                 visits += scene.visits[layer + 1, pair]
         memory.doubt[state] = min(
             1e4 * horizon**3 * states * len(scene.allowed) * log**2 / visits, horizon**2
