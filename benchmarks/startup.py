@@ -27,9 +27,17 @@ JOBS = {
         [*MDPKIT, "solve", "two.csv", "--discount=0.95"],
         "-8.571",
     ),
+    "`mdpkit solve FrozenLake-v1 --discount 1`": (
+        [*MDPKIT, "solve", "FrozenLake-v1", "--discount=1"],
+        "0.8235",
+    ),
+    "`mdpkit solve tandem_queue -p capacity=150`": (
+        [*MDPKIT, "solve", "tandem_queue", "-p", "capacity=150"],
+        "22,801",
+    ),
     "`mdpkit --help`": ([*MDPKIT, "--help"], "solve"),
 }
-REPEATS = 5
+REPEATS = 3
 
 
 def seconds(command, answer, folder, cache):

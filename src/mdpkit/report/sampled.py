@@ -1,0 +1,29 @@
+"""What the summaries of runs and estimates share."""
+
+from dataclasses import asdict
+from typing import Any
+
+from mdpkit.report.text import counted, method_name
+
+
+def quantity(result: Any) -> str:
+    return f"expected {'discounted' if result.objective.discount < 1 else 'total'} {result.sense}"
+
+
+def setting(result: Any) -> str:
+    episodes = f", {counted(result.episodes, 'episode')}" if result.episodes else ""
+    stop = " (interrupted)" if result.interrupted else ""
+    return f"{counted(result.steps, 'step')}{episodes}{stop}, seed {result.seed}, {result.objective}"
+
+
+def method_facts(result: Any) -> dict[str, str]:
+    return {"Method": method_name(type(result.method).__name__), **result.notes}
+
+
+def data(result: Any) -> dict[str, Any]:
+    return {
+        "method": method_name(type(result.method).__name__),
+        **{name: getattr(result, name) for name in ("steps", "episodes", "seed", "sense", "interrupted")},
+        "objective": asdict(result.objective),
+        "notes": dict(result.notes),
+    }
