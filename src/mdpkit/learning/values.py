@@ -58,12 +58,12 @@ class ValueTable:
         )
 
     def value(self, state: Any, step: int) -> float:
-        return float(self.step_values[self._row(step), self.states.locate(state, "state")])
+        return float(self.step_values[self.row(step), self.states.locate(state, "state")])
 
     def q_value(self, state: Any, action: Any, step: int) -> float:
         here = self.pair_state == self.states.locate(state, "state")
         for pair in np.flatnonzero(here & (self.pair_action == self.actions.locate(action, "action"))):
-            return float(self.pair_q[self._row(step), pair])
+            return float(self.pair_q[self.row(step), pair])
         raise ArgumentError(f"State {state!r} does not allow action {action!r}.")
 
     @cached_property
@@ -76,7 +76,7 @@ class ValueTable:
         table[self.pair_state[~real]] = 0.0
         return frozen(table)
 
-    def _row(self, step: int) -> int:
+    def row(self, step: int) -> int:
         rows = len(self.step_values)
         if not isinstance(step, int | np.integer) or step < 0 or 1 < rows <= step:
             last = f" to {rows - 1}" if rows > 1 else ""

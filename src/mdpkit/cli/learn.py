@@ -1,0 +1,80 @@
+"""mdpkit learn."""
+
+from typing import Annotated, Any
+
+import typer
+
+import mdpkit
+from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
+from mdpkit.cli._sampling import SamplingOptions, end_if_interrupted, noting_interruption, open_samples
+from mdpkit.cli._settings import MethodOptions, method_classes
+from mdpkit.cli._sources import ModelSource, load_saved
+from mdpkit.cli._terminal import working
+from mdpkit.errors import ArgumentError
+from mdpkit.report.kinds import RunKind
+
+METHODS = method_classes("mdpkit.learning.methods", "mdpkit.neural.methods")
+
+
+def learn(
+    source: ModelSource,
+    sampling: SamplingOptions,
+    methods: MethodOptions,
+    outputs: Outputs,
+    picture: PictureOptions,
+    plot_kind: Annotated[RunKind | None, KIND_OPTION] = None,
+    simulator: Annotated[
+        bool,
+        typer.Option(
+            "--simulator",
+            help="Sample any state of a model, rather than play episodes.",
+            rich_help_panel="Method",
+        ),
+    ] = False,
+    tol: Annotated[
+        float | None,
+        typer.Option(
+            metavar="NUMBER",
+            help="The accuracy at which a variance-reduced method stops.",
+            rich_help_panel="Budget",
+        ),
+    ] = None,
+    resume: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Go on from a saved run, for the budget more.", rich_help_panel="Budget"
+        ),
+    ] = None,
+) -> None:
+    """Learn a good policy from samples alone. Ctrl-C keeps what was learned."""
+    with working(), noting_interruption():
+        outputs.check(source.model, plot_kind=plot_kind)
+        method, keywords = methods.choose(METHODS), sampling.keywords()
+        earlier = None if resume is None else _saved_run(resume, keywords)
+        if earlier is not None and earlier.bookmark is not None:
+            simulator = earlier.bookmark.access == "simulator"
+        elif method is not None:
+            simulator = simulator or method.access == ("simulator",)
+        samples = open_samples(source, simulator or tol is not None)
+        view = picture.view(getattr(samples, "mdp", None), outputs)
+        if earlier is None:
+            run = mdpkit.learn(samples, method, tol=tol, **keywords)
+        else:
+            run = earlier.resume(samples, method, tol=tol, **keywords)
+    outputs.deliver(run, source.model, plot_kind, **view)
+    end_if_interrupted(run, f" To go on, add --resume {outputs.save}." if outputs.save else "")
+
+
+def _saved_run(path: str, keywords: dict[str, Any]) -> "mdpkit.Run":
+    """Takes out of `keywords` those that the run fixes, which may be repeated but not changed."""
+    run = load_saved(path)
+    if not isinstance(run, mdpkit.Run):
+        raise ArgumentError(f"{path} is not a run that learn saved: its type is {type(run).__name__}.")
+    fixed = {**vars(run.objective), "seed": run.seed, "max_steps": run.bookmark and run.bookmark.max_steps}
+    for name, value in fixed.items():
+        if keywords.pop(name, value) != value:
+            raise ArgumentError(f"{path} was made with another {name}= ({value}). Leave it out to go on.")
+    return run
+
+
+learn.__doc__ = f"{learn.__doc__}\n\nThe methods are {', '.join(METHODS)}."
