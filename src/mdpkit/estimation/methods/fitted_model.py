@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,6 +12,8 @@ from mdpkit.errors import UnboundedError
 from mdpkit.estimation.method import EstimationMethod, EstimationTask, Estimator
 from mdpkit.estimation.policies import PlayingEstimator, Policies, follow, open_with_policies
 from mdpkit.estimation.ranges import Rewards, in_user_units
+from mdpkit.estimation.result import Estimate
+from mdpkit.experience.access import Access
 from mdpkit.experience.counts import Counting, Counts, count_move, new_counts
 from mdpkit.experience.fitting import exactly, fit, mean_rewards
 from mdpkit.experience.loop import Rule
@@ -115,6 +117,13 @@ class FittedModel(EstimationMethod):
     It needs no importance weights, so it is the best choice off-policy, and cutting episodes off does it no
     harm. It assumes that the observation is the whole state.
     """
+
+    access: ClassVar[tuple[Access, ...]] = ("environment", "logs")
+
+    def from_logs(self, task: EstimationTask) -> Estimate:
+        from mdpkit.estimation.offline.model_answer import fitted_model_estimate
+
+        return fitted_model_estimate(self, task)
 
     def begin(self, task: EstimationTask) -> Estimator:
         return _Estimator(*open_with_policies(self, task, tabular=True), task.confidence)

@@ -25,6 +25,7 @@ from mdpkit.learning.choosing import best_value, greedy, reward_unit, untried
 from mdpkit.learning.fitted import FittingLearner, Plan
 from mdpkit.learning.method import Findings, Learner, LearningMethod, LearningTask
 from mdpkit.learning.optimism import FAR
+from mdpkit.learning.run import Run
 from mdpkit.learning.sweeping import Sweeping
 from mdpkit.learning.tabular import learning_world
 from mdpkit.model.policy import TablePolicy
@@ -136,10 +137,15 @@ class ModelBased(LearningMethod):
 
     bonus: float = 0.1
 
-    access: ClassVar[tuple[Access, ...]] = ("environment", "simulator")
+    access: ClassVar[tuple[Access, ...]] = ("environment", "simulator", "logs")
 
     def __post_init__(self) -> None:
         number(self.bonus, "bonus", 0)
+
+    def from_logs(self, task: LearningTask) -> Run:
+        from mdpkit.learning.offline.fit_and_solve import fit_and_solve
+
+        return fit_and_solve(self, task)
 
     def begin(self, task: LearningTask) -> Learner:
         if isinstance(task.source, Simulator):

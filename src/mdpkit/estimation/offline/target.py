@@ -1,0 +1,125 @@
+"""The policy to be judged, in terms of the logged states and actions."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mdpkit._jit import Flags, Floats
+from mdpkit.errors import PolicyError
+from mdpkit.experience.logs.logs import Logs
+from mdpkit.model.as_policy import PolicyLike, as_policy, is_table
+from mdpkit.model.dynamics import NO_ACTION
+from mdpkit.model.labels import Labels, RangeLabels, native
+from mdpkit.model.policy import Mixture, Policy, TablePolicy
+
+
+class Target:
+    """A policy over the logs' states. Its actions are the logged ones, and then any others that it takes."""
+
+    def __init__(self, policy: PolicyLike, logs: Logs) -> None:
+        self.horizon = policy.horizon if isinstance(policy, Policy) else None
+        self._logged = len(logs.actions)
+        if isinstance(policy, Mapping) or (callable(policy) and not isinstance(policy, TablePolicy)):
+            own, state = _asked(policy, logs), np.arange(len(logs.states))
+        else:
+            own = listed_policy(policy, logs)
+            state, self.horizon = _matched(logs.states, own.states), own.horizon
+        action = _matched(own.actions, logs.actions).astype(np.int64)
+        others = np.flatnonzero(action < 0)
+        action[others] = len(logs.actions) + np.arange(len(others))
+        self.actions = Labels([*logs.actions, *(own.actions[other] for other in others)])
+        tables = [own.table] if isinstance(own.table, Mixture) else list(np.atleast_2d(own.table))
+        # [steps or 1] of states × actions
+        self.tables = [_matrix(table, action, len(self.actions))[state] for table in tables]
+        pairs = logs.moves.pair_state, logs.moves.pair_action
+        self.chance: Floats = np.array(
+            [np.ravel(table[pairs]) for table in self.tables]
+        )  # [steps or 1, pairs]
+        self.silent: Flags = np.array([np.diff(table.indptr) == 0 for table in self.tables])
+
+    def never_logged(self) -> list[Any]:
+        """The actions that it takes, and the logs never do."""
+        taken = np.unique(np.concatenate([table.indices for table in self.tables]))
+        return [self.actions[action] for action in taken[taken >= self._logged]]
+
+
+def _matched(found: Labels, known: Labels) -> Any:
+    if found == known:
+        return np.arange(len(known))
+    from mdpkit.model.table_labels import match_labels
+
+    return match_labels(found, known)
+
+
+def _matrix(table: Any, action: Any, actions: int) -> Any:
+    """The table with a last row that is empty, for the states that it does not know."""
+    if not isinstance(table, Mixture):
+        acts = table != NO_ACTION
+        table = Mixture(np.append(0, np.cumsum(acts)), table[acts], np.ones(np.count_nonzero(acts)))
+    parts = table.probability, action[table.action], np.append(table.start, table.start[-1])
+    return sparse.csr_array(parts, shape=(len(table.start), actions))
+
+
+def listed_policy(policy: Any, logs: Logs) -> TablePolicy:
+    """A policy that has labels of its own: a table, a file or an array."""
+    if logs.continuous:
+        raise PolicyError(
+            "The logs have continuous states, which no table or array lists. Give the policy as a function, "
+            "or as a target_probability column. If the states are labels, read them with continuous=False."
+        )
+    if isinstance(policy, TablePolicy):
+        return policy
+    if isinstance(policy, str | PathLike) or is_table(policy):
+        from mdpkit.model.policy_table import read_policy
+
+        return read_policy(policy)
+    states, actions = logs.states.integers(), logs.actions.integers()
+    try:
+        array = np.asarray(policy, np.float64)
+    except (TypeError, ValueError):
+        array = np.zeros(())
+    if states is None or actions is None or states.ndim > 1 or not array.ndim or not array.size:
+        return as_policy(policy, logs.states, logs.actions)  # which says what is wrong
+    taken = array.shape[1] if array.ndim > 1 else int(np.nan_to_num(array).clip(0, 2**20).max()) + 1
+    # A terminal state's row may hold anything, and the logs never act there.
+    rows = array.reshape(len(array), -1)
+    proper = (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1) - 1) < 1e-9 if array.ndim > 1 else True)
+    ignored = ~proper & ~np.isin(np.arange(len(array)), states[logs.moves.pair_state])
+    return as_policy(array, RangeLabels(len(array)), RangeLabels(taken), ignored)
+
+
+def ask(policy: Any, state: Any, step: int | None = None) -> Any:
+    """What a policy, a mapping or a function does in a state: an action, their chances, or None."""
+    if isinstance(policy, Policy):
+        known = not isinstance(policy, TablePolicy) or state in policy.states
+        return (policy.probabilities(state, step=step) or None) if known else None
+    return policy.get(state) if isinstance(policy, Mapping) else policy(state)
+
+
+def _asked(policy: Any, logs: Logs) -> TablePolicy:
+    """A mapping, a function or a policy, asked in each state where the logs act or are cut off."""
+    needed = np.zeros(len(logs.states), np.bool_)
+    needed[logs.moves.pair_state] = needed[logs.last_state[logs.last_state >= 0]] = True
+    states = list(logs.states)
+
+    def answers(step: int | None) -> list[Any]:
+        pairs = zip(states, needed.tolist(), strict=True)
+        return [ask(policy, state, step) if wanted else None for state, wanted in pairs]
+
+    horizon = policy.horizon if isinstance(policy, Policy) else None
+    by_step = [answers(step) for step in (range(horizon) if horizon else [None])]
+    named: dict[Any, None] = {}
+    for answer in (answer for layer in by_step for answer in layer if answer is not None):
+        if isinstance(answer, np.ndarray | list) and np.ndim(answer):
+            raise PolicyError(f"The policy answers {answer!r}. Give an action, or {{action: probability}}.")
+        named.update(dict.fromkeys(answer) if isinstance(answer, Mapping) else {answer: None})
+    actions, positions = Labels([*map(native, named)] or list(logs.actions)), RangeLabels(len(states))
+    # Measurements may repeat, so they are told apart by position.
+    known = positions if logs.continuous else logs.states
+    tables = [
+        as_policy(dict(zip(known, layer, strict=True)), known, actions, ~needed).table for layer in by_step
+    ]
+    return TablePolicy(known, actions, np.array(tables) if horizon else tables[0])

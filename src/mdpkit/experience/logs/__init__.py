@@ -1,0 +1,1 @@
+"""Logged episodes: reading, collecting and fitting them."""

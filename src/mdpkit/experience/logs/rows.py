@@ -1,0 +1,74 @@
+"""Logged episodes as numbers: the arrays that kernels read."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpkit._jit import Codes, Floats, Ints, kernel
+from mdpkit.files.distinct import number_keys
+from mdpkit.model.description import Sense
+from mdpkit.model.labels import Labels
+
+UNKNOWN = -2  # the successor where an episode was cut off and the logs do not say in which state
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """What every source of logs hands over: checked episodes of at least one step, laid end to end."""
+
+    states: Labels
+    actions: Labels
+    start: Ints  # [episodes + 1]
+    state: Codes  # [steps]
+    action: Codes  # [steps]
+    reward: Floats  # [steps] in the user's units
+    last_state: Codes  # [episodes] where each was cut off, or UNKNOWN; END if it ended
+    probability: Floats | None = None  # [steps]
+    target_probability: Floats | None = None  # [steps]
+    sense: Sense = "reward"
+    episode_labels: Labels | None = None
+
+
+class Moves(NamedTuple):
+    """The distinct triples of state, action and successor, sorted, and the pairs among them."""
+
+    pair: Codes  # [moves]
+    successor: Codes  # [moves] a state, END or UNKNOWN
+    pair_state: Codes  # [pairs]
+    pair_action: Codes  # [pairs]
+
+
+def number_moves(rows: Rows) -> tuple[Moves, Codes]:
+    """The distinct moves, and the one that each step made."""
+    pair, pairs = _ranked(rows.state * np.int64(len(rows.actions)) + rows.action)
+    successor = np.roll(rows.state, -1)
+    successor[rows.start[1:] - 1] = rows.last_state
+    width = np.int64(len(rows.states) - UNKNOWN)
+    move, moves = _ranked(pair * width + (successor - UNKNOWN))
+    parts = moves // width, moves % width + UNKNOWN, *np.divmod(pairs, len(rows.actions))
+    return Moves(*(part.astype(np.int32) for part in parts)), move
+
+
+def _ranked(keys: Ints) -> tuple[Codes, Ints]:
+    codes, first = number_keys(keys)
+    order = np.argsort(keys[first])
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return rank[codes], keys[first[order]]
+
+
+class Extremes(NamedTuple):
+    """The least and greatest reward, of the steps that ended an episode and of the others."""
+
+    final: tuple[float, float]  # (inf, -inf) if there is no such step
+    onward: tuple[float, float]
+
+
+@kernel()
+def onward_extremes(start: Ints, last_state: Codes, reward: Floats) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for episode in range(len(last_state)):
+        for row in range(start[episode], start[episode + 1] - (last_state[episode] == -1)):
+            low, high = min(low, reward[row]), max(high, reward[row])
+    return low, high
