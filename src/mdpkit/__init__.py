@@ -27,10 +27,16 @@ if TYPE_CHECKING:
     from mdpkit.estimation.methods.monte_carlo import MonteCarlo as MonteCarlo
     from mdpkit.estimation.methods.td import TD as TD
     from mdpkit.estimation.methods.tdc import TDC as TDC
+    from mdpkit.estimation.offline.doubly_robust import DoublyRobust as DoublyRobust
+    from mdpkit.estimation.offline.fitted_q_evaluation import FittedQEvaluation as FittedQEvaluation
+    from mdpkit.estimation.offline.guarded import Guarded as Guarded
+    from mdpkit.estimation.offline.importance_sampling import ImportanceSampling as ImportanceSampling
+    from mdpkit.estimation.offline.result import LogEstimate as LogEstimate
     from mdpkit.estimation.result import Estimate as Estimate
     from mdpkit.experience.divergence import DivergenceError as DivergenceError
     from mdpkit.experience.features import OneHot as OneHot
     from mdpkit.experience.features import TileCoding as TileCoding
+    from mdpkit.experience.logs.logs import Logs as Logs
     from mdpkit.experience.schedules import Decay as Decay
     from mdpkit.experience.simulator import Simulator as Simulator
     from mdpkit.files.archive import load as load
@@ -53,6 +59,10 @@ if TYPE_CHECKING:
     from mdpkit.learning.methods.variance_reduced_value_iteration import (
         VarianceReducedValueIteration as VarianceReducedValueIteration,
     )
+    from mdpkit.learning.offline.fitted_q_iteration import FittedQIteration as FittedQIteration
+    from mdpkit.learning.offline.pessimistic import PessimisticPlanning as PessimisticPlanning
+    from mdpkit.learning.offline.result import LogRun as LogRun
+    from mdpkit.learning.offline.spibb import SPIBB as SPIBB
     from mdpkit.learning.run import Run as Run
     from mdpkit.model.mdp import MDP as MDP
     from mdpkit.model.objective import Objective as Objective
