@@ -76,6 +76,13 @@ def test_maze_follows_its_rules():
     assert np.isfinite(mk.solve(maze, discount=1).values).all()
 
 
+def test_a_walled_in_corner_does_not_shrink_the_maze():
+    maze = mk.problems.maze(400)  # its bottom right corner is a pocket of 18 cells
+    assert len(maze.states) > 0.79 * 400**2
+    assert maze.terminal == [maze.states[-1]]
+    assert maze.terminal != [(399, 399)]
+
+
 def test_garnet_has_the_asked_shape_and_follows_its_seed():
     sparse, dense = problems.garnet(50, 3, branching=4), problems.garnet(50, 3, dense=True)
     assert np.diff(sparse.outcomes.start).max() == 4

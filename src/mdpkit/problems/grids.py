@@ -146,7 +146,8 @@ def cliff_walking(rows: int = 4, columns: int = 12, *, slip: float = 0.0) -> MDP
 def maze(size: int = 20, *, walls: float = 0.2, slip: float = 0.2, seed: int = 0) -> MDP:
     """A slippery square grid with random walls. Each step to the bottom right corner pays −1.
 
-    `walls` is the share of walled cells. Only cells connected to the goal are states; the first is the start.
+    `walls` is the share of walled cells. The states are the largest connected set of free cells. Its first
+    is the start and its last the goal, so a corner that is walled in gives way to a cell near it.
     """
     from scipy.ndimage import label
 
@@ -156,7 +157,7 @@ def maze(size: int = 20, *, walls: float = 0.2, slip: float = 0.2, seed: int = 0
     free = rng.random((size, size)) >= number(walls, "walls", 0, 1)
     free[:3, :3] = free[-3:, -3:] = True
     regions, _ = label(free)
-    free = regions == regions[-1, -1]
+    free = regions == 1 + np.bincount(regions[free])[1:].argmax()
     cells = ArrayLabels(np.argwhere(free))
     return build(
         cells, MOVES, _targets(free), _chances(slip), -1.0, terminal=[len(cells) - 1], component_names=_NAMES
