@@ -6,11 +6,10 @@ This is most of the work of reading a table, and is several times faster here th
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from mdpkit._hints import prefetch
 from mdpkit._jit import Codes, Ints, jitable, kernel, plain
 from mdpkit._threads import over_blocks
 from mdpkit.files.arrow import Chunk, chunks_of
@@ -153,7 +152,7 @@ def _look_ahead(pieces: Ints, piece: int, done: int, table: Words, ahead: Words)
             tag = ~_LOW if is_null else _hash(word, more, is_text) & ~_LOW
             ahead[runs, _TAG], ahead[runs, _FIRST_WORD], ahead[runs, _SECOND_WORD] = tag, word, more
             ahead[runs, _FIRST_ROW] = row + done
-            _prefetch(table.ctypes.data + _home(tag, table) * np.uint64(table.strides[0]))
+            prefetch(table, _home(tag, table) * np.uint64(table.shape[1]))
             runs, last_word, last_more = runs + 1, word, _NONE if is_null else more
         done += 1
     ahead[runs, _FIRST_ROW] = row + done
@@ -168,8 +167,8 @@ def _prefetch_texts(table: Words, ahead: Words, runs: int) -> None:
         size = ahead[run, _FIRST_WORD] & _LOW
         if size > _LONGEST_INLINE:
             text = table[_home(ahead[run, _TAG], table), _SECOND_WORD]
-            _prefetch(text)
-            _prefetch(text + size)
+            prefetch(text, 0)
+            prefetch(text, size)
 
 
 @jitable()
@@ -248,15 +247,3 @@ def _load(_context: Any, address: Any, kind: Any) -> Any:
         return builder.load(pointer, align=1)
 
     return kind.instance_type(address, kind), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        pointer, number = builder.inttoptr(values[0], ir.IntType(8).as_pointer()), ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], shape)
-        builder.call(prefetch, [pointer, number(0), number(3), number(1)])  # to read, soon, as data
-        return context.get_dummy_value()
-
-    return types.none(address), generate

@@ -22,7 +22,8 @@ from mdpkit.model.exploration import (
     refuse_endless,
     refuse_successor,
 )
-from mdpkit.model.labels import Labels, natives
+from mdpkit.model.label_values import natives
+from mdpkit.model.labels import Labels
 from mdpkit.model.scouting import scout
 
 _OUTCOMES_IN_A_BATCH = 4000

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Codes
 from mdpkit.errors import ArgumentError, LimitError, ModelError
 from mdpkit.model.description import Description, Options, listed
@@ -15,7 +16,6 @@ from mdpkit.model.exploration import Found, Search
 from mdpkit.model.explore_compiled import explore_compiled
 from mdpkit.model.explore_plain import explore_plain
 from mdpkit.model.labels import GridLabels, Labels, as_labels, encode, native
-from mdpkit.model.objective import whole_number
 
 MAX_STATES = 2_000_000
 

@@ -1,6 +1,5 @@
 """The user's names for states and actions, and their positions."""
 
-import ast
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -16,49 +15,17 @@ from mdpkit._jit import Codes
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.files.distinct import number_rows, rank_integers
 from mdpkit.files.storable import require, storable, stored_array
+from mdpkit.model.label_values import integers_spelled, is_whole, natives
+from mdpkit.model.label_values import native as native
 from mdpkit.model.nearest import nearest
 
 _SEARCHED_FOR_A_HINT = 20_000  # of labels that are not text
 _SCANS_BEFORE_AN_INDEX = 50
-_PLAIN = frozenset((int, str, bool, float))
-
-
-def native(label: Any) -> Any:
-    """The label with NumPy's scalars and vectors turned into Python's own."""
-    if isinstance(label, np.generic):
-        return label.item()
-    if isinstance(label, np.ndarray):
-        return tuple(map(native, label)) if label.ndim else label.item()
-    if type(label) is tuple:
-        return label if _PLAIN.issuperset(map(type, label)) else tuple(map(native, label))
-    return label
-
-
-def natives(labels: list[Any]) -> list[Any]:
-    """`native` for many labels, without a call for each if none needs it."""
-    kinds = set(map(type, labels))
-    if kinds == {tuple}:
-        kinds = set(map(type, chain.from_iterable(labels)))
-    return labels if kinds <= _PLAIN else list(map(native, labels))
 
 
 def label_text(label: Any) -> str:
     """A label as files and options spell it."""
     return str(label)
-
-
-def _is_whole(label: Any) -> bool:
-    return isinstance(label, int | np.integer) or (
-        isinstance(label, float | np.floating) and label.is_integer()
-    )
-
-
-def _integers_spelled(text: str) -> Any:
-    """The integer or tuple of integers that the text spells, or None."""
-    with suppress(SyntaxError, ValueError):
-        if re.fullmatch(r"0|-?[1-9][0-9]*|\([-0-9, ]*,[-0-9 ]*\)", text):
-            return ast.literal_eval(text)
-    return None
 
 
 @storable
@@ -99,8 +66,10 @@ class Labels(Sequence[Any]):
         """The label's position, or -1."""
         try:
             return self._positions.get(label, -1)
-        except TypeError:  # a list or an array stands for the tuple
-            return self._positions.get(tuple(label), -1) if isinstance(label, list | np.ndarray) else -1
+        except TypeError:  # a list, an array or a dict stands for a tuple
+            with suppress(TypeError):
+                return self._positions.get(native(label), -1)
+            return -1
 
     def find_text(self, text: str) -> int:
         """The position of the label that is spelled this way, or -1."""
@@ -193,7 +162,7 @@ class _IntegerLabels(Labels):
     """Labels that are found without listing them all."""
 
     def find_text(self, text: str) -> int:
-        return self.find(_integers_spelled(text))
+        return self.find(integers_spelled(text))
 
     def _same_integers(self, other: "_IntegerLabels") -> bool:
         mine, theirs = self._stored_form(), other._stored_form()
@@ -209,7 +178,8 @@ class RangeLabels(_IntegerLabels):
         super().__init__(range(count))
 
     def find(self, label: Any) -> int:
-        return int(label) if _is_whole(label) and 0 <= label < len(self) else -1
+        label = label if type(label) is int else native(label)
+        return int(label) if is_whole(label) and 0 <= label < len(self) else -1
 
     def integers(self) -> NDArray[np.int64]:
         return np.arange(len(self))
@@ -239,13 +209,10 @@ class ArrayLabels(_IntegerLabels):
         self._scans += 1
         if self._scans > _SCANS_BEFORE_AN_INDEX or len(self) < 1000:
             return super().find(label)
-        is_tuple, columns = isinstance(label, tuple | list | np.ndarray), self._array.reshape(len(self), -1).T
+        label = native(label)
+        is_tuple, columns = isinstance(label, tuple), self._array.reshape(len(self), -1).T
         parts = list(label) if is_tuple else [label]
-        if (
-            is_tuple != (self._array.ndim == 2)
-            or len(parts) != len(columns)
-            or not all(map(_is_whole, parts))
-        ):
+        if is_tuple != (self._array.ndim == 2) or len(parts) != len(columns) or not all(map(is_whole, parts)):
             return -1
         matches = np.flatnonzero(columns[0] == int(parts[0]))
         for column, part in zip(columns[1:], parts[1:], strict=True):
@@ -272,11 +239,12 @@ class GridLabels(_IntegerLabels):
         return product(*map(range, self.shape))
 
     def find(self, label: Any) -> int:
-        if not isinstance(label, tuple | list | np.ndarray) or len(label) != len(self.shape):
+        label = native(label)
+        if not isinstance(label, tuple) or len(label) != len(self.shape):
             return -1
         position = 0
         for part, size in zip(label, self.shape, strict=True):
-            if not _is_whole(part) or not 0 <= int(part) < size:
+            if not is_whole(part) or not 0 <= int(part) < size:
                 return -1
             position = position * size + int(part)
         return position

@@ -1,8 +1,9 @@
 """What is to be optimised."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
+from mdpkit._checks import whole_number as whole_number
 from mdpkit.errors import ArgumentError
 
 
@@ -43,11 +44,3 @@ def choose_objective(
     if default is None:
         raise ArgumentError("There is no objective. Give a discount, a horizon, or ask for the average.")
     return default
-
-
-def whole_number(value: object, name: str, least: int = 1) -> int:
-    """The value as an integer, also if it was written like 1e6."""
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if whole and not isinstance(value, bool) and (number := int(value)) >= least:  # type: ignore[call-overload]
-        return int(number)
-    raise ArgumentError(f"{name} is {value!r}; it must be a whole number from {least}.")

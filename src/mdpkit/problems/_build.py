@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mdpkit._checks import number as number
+from mdpkit._checks import one_of as one_of
 from mdpkit._jit import Flags, Floats
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.model.description import Description, Sense
@@ -15,8 +16,6 @@ from mdpkit.model.labels import Labels, RangeLabels, as_labels
 from mdpkit.model.mdp import MDP
 
 MAX_OUTCOMES = 10**9
-
-Choice = TypeVar("Choice")
 
 
 def build(
@@ -84,28 +83,11 @@ def check_size(*factors: int) -> None:
         )
 
 
-def number(value: object, name: str, least: float = -math.inf, most: float = math.inf) -> float:
-    """The parameter as a finite float within its range."""
-    if isinstance(value, Real) and not isinstance(value, bool):
-        found = float(value)
-        if math.isfinite(found) and least <= found <= most:
-            return found
-    limits = (f" from {least:g}" if least > -math.inf else "") + (f" to {most:g}" if most < math.inf else "")
-    raise ArgumentError(f"{name} is {value!r}; it must be a finite number{limits}.")
-
-
 def rates(values: object, name: str, count: int | None = None) -> Floats:
     """The parameter as a vector of numbers from 0."""
     if not isinstance(values, tuple | list | np.ndarray) or len(values) != (count or max(len(values), 1)):
         raise ArgumentError(f"{name} is {values!r}; it must be a sequence of {count or 'some'} numbers.")
     return np.array([number(value, f"An entry of {name}", 0) for value in values])
-
-
-def one_of(value: Choice, name: str, choices: Sequence[Choice] = (True, False)) -> Choice:  # type: ignore[assignment]
-    """The parameter, if it is among the choices."""
-    if value not in choices:
-        raise ArgumentError(f"{name} is {value!r}; it must be {' or '.join(map(repr, choices))}.")
-    return value
 
 
 def poisson(mean: float, most: int) -> Floats:

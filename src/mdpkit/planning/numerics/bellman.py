@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdpkit._hints import greatest, least
 from mdpkit._jit import Floats, Indices, jitable, kernel
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import UNIT, Dynamics, state_count
 from mdpkit.planning.numerics.expectation import AHEAD, expect_row, prefetch_row, row_means
-from mdpkit.planning.numerics.hints import greatest, least
 
 _CACHED_ENTRIES = 700_000  # beyond these, rows come from main memory
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdpkit._hints import greatest, least
 from mdpkit._jit import Floats, Indices, jitable, kernel, signed
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics, state_count
 from mdpkit.planning.numerics.expectation import AHEAD, expect, prefetch_row
-from mdpkit.planning.numerics.hints import greatest, least
 
 _COPIED_ROW = 32  # rows shorter than this are read faster from a compact copy
 _SWEPT_IN_ONE_CALL = 500_000

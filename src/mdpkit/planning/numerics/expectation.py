@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mdpkit._hints import after, prefetch
 from mdpkit._jit import Floats, Indices, jitable, kernel, unsigned
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics
-from mdpkit.planning.numerics.hints import after, prefetch
 
 _LONG_ROW = 16
 AHEAD = 4  # states between asking for a row and reading it

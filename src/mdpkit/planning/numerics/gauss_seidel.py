@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpkit._hints import after
 from mdpkit._jit import Flags, Floats, Indices, Ints, jitable, kernel, unsigned
 from mdpkit.model.dynamics import Dynamics, state_count
 from mdpkit.planning.numerics.graph import Graph, Layers
-from mdpkit.planning.numerics.hints import after
 
 _LAYERS_A_ROUND = 8
 _HELD_SWEEPS = 4  # in each round, after one sweep that chooses

@@ -12,10 +12,16 @@ from mdpkit._jit import jitable
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_context: Any, array: Any, index: Any) -> Any:
-    """In a kernel, start loading `array[index]` into the processor's cache. Any index is harmless."""
+    """In a kernel, start loading `array[index]` into the processor's cache. Any index is harmless.
+
+    The array may also be an address, with the index in bytes.
+    """
 
     def emit(context: Any, builder: Any, _signature: Any, operands: Any) -> None:
-        data = context.make_array(array)(context, builder, operands[0]).data
+        if isinstance(array, numba.types.Integer):
+            data = builder.inttoptr(operands[0], cgutils.voidptr_t)
+        else:
+            data = context.make_array(array)(context, builder, operands[0]).data
         entry = builder.gep(data, [context.cast(builder, operands[1], index, numba.int64)])
         arguments = [builder.bitcast(entry, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
         shape = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
