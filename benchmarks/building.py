@@ -71,13 +71,10 @@ def by_hand(outcomes, grid, actions):
     return matrix, np.array(costs)
 
 
-def timed(work, repeats=1):
-    best = np.inf
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = work()
-        best = min(best, time.perf_counter() - began)
-    return best, result
+def timed(work):
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
 
 
 def check(mdp, matrix, costs, position, order=slice(None)):
@@ -89,30 +86,39 @@ def check(mdp, matrix, costs, position, order=slice(None)):
     np.testing.assert_allclose(ours, theirs.ravel())
 
 
-def row(work, seconds, theirs=None):
-    beside = f" {theirs:.2f} | {seconds / theirs:.3g} |" if theirs else ""
-    print(f"| {work} | {seconds:.2f} |{beside}", flush=True)
+def row(work, seconds, theirs):
+    print(f"| {work} | {seconds:.2f} | {theirs:.2f} | {seconds / theirs:.3g} |", flush=True)
+
+
+def race(contenders, rounds):
+    """Each one's best time and its result. They take turns, so that a slow spell falls on all alike."""
+    best, results = [np.inf] * len(contenders), [None] * len(contenders)
+    for _, at in product(range(rounds), range(len(contenders))):
+        results[at] = None
+        seconds, results[at] = timed(contenders[at])
+        best[at] = min(best[at], seconds)
+    return list(zip(best, results, strict=True))
 
 
 def functions():
     print("| Function | `from_function`, s | Hand-written loop, s | Ours ÷ theirs |\n|---|---|---|---|")
     mk.MDP.from_function(lambda state, action: [(0.5, 0, 1), (0.5, 0, 2)], actions=[0], start=0)
-    for name, plain, compiled, grid, actions, repeats in [
-        ("perishable", perishable, compiled_perishable, GRID, ORDERS, 1),
-        ("walk", walk, None, (300, 300), range(2), 5),
+    for name, plain, function, grid, actions in [
+        ("Perishable, 10⁶ outcomes, plain", perishable, perishable, GRID[1:], ORDERS),
+        ("Cheap walk, 360,000 outcomes, plain", walk, walk, (300, 300), range(2)),
+        ("Perishable, 10⁷ outcomes, Numba", perishable, compiled_perishable, GRID, ORDERS),
     ]:
-        hand, answer = timed(partial(by_hand, plain, grid, actions), repeats)
-        for kind, function in [("plain", plain), ("Numba", compiled)][: 2 if compiled else 1]:
-            for option, states in ("grid", grid), ("start", (0,) * len(grid)):
-                build = partial(
-                    mk.MDP.from_function, function, actions=actions, sense="cost", **{option: states}
-                )
-                first = timed(build)[0] if function is compiled else None
-                best, mdp = timed(build, 3 if first else repeats)
-                check(mdp, *answer, np.ravel_multi_index(mdp.states.integers().T, grid))
-                row(f"{name}, {kind}, `{option}=`", best, hand)
-                if first and option == "grid":
-                    row("its compilation, once a process", first - best)
+        build = partial(mk.MDP.from_function, function, actions=actions, sense="cost")
+        ours = [partial(build, grid=grid), partial(build, start=(0,) * len(grid))]
+        theirs = partial(by_hand, plain, grid, actions)
+        if function is plain:
+            (hand, answer), *built = race([theirs, *ours], 5)
+        else:
+            (hand, answer), first, built = timed(theirs), timed(ours[0])[0], race(ours, 5)
+        for option, (seconds, mdp) in zip(("grid", "start"), built, strict=True):
+            check(mdp, *answer, np.ravel_multi_index(mdp.states.integers().T, grid))
+            row(f"{name}, `{option}=`", seconds, hand)
+    print(f"| Its compilation, once a process | {first - built[0][0]:.2f} | | |")
 
 
 def random_table(states, actions, name):
@@ -149,8 +155,10 @@ def tables(folder):
         for case, suffix, content, options in cases:
             path = folder / f"model.{suffix}"
             getattr(content, f"write_{suffix}")(path, **options)
-            theirs = timed(partial(getattr(pl, f"read_{suffix}"), path, **options), 3)[0]
-            ours, mdp = timed(partial(mk.MDP.from_table, path), 3)
+            read = partial(getattr(pl, f"read_{suffix}"), path, **options)
+            (theirs, _), (ours, mdp) = race(
+                [lambda read=read: len(read()), partial(mk.MDP.from_table, path)], 3
+            )
             check(
                 mdp,
                 *answer,
@@ -174,7 +182,7 @@ def files(folder):
             "Export a policy to CSV": partial(solution.policy.to_table, folder / "policy.csv"),
             "Read that policy": partial(mk.Policy.from_table, folder / "policy.csv"),
         }.items():
-            seconds.setdefault(name, []).append(timed(work, 3)[0])
+            seconds.setdefault(name, []).append(race([work], 3)[0][0])
         assert mk.load(folder / "solution.mdpkit").to_frame().equals(solution.to_frame())
         assert mk.Policy.from_table(folder / "policy.csv").to_frame().equals(solution.policy.to_frame())
     for name, (small, large) in seconds.items():

@@ -12,15 +12,15 @@ _PLAIN = frozenset((int, str, bool, float))
 
 
 def native(label: Any) -> Any:
-    """The label in Python's own scalars and tuples. A dict stands for its values, in the order of its keys."""
+    """The label in Python's own scalars and tuples. A dict stands for its values, by sorted key."""
     if isinstance(label, np.generic):
         return label.item()
     if isinstance(label, np.ndarray):
         return tuple(map(native, label)) if label.ndim else label.item()
-    if isinstance(label, dict | list):
-        return tuple(
-            map(native, label if isinstance(label, list) else map(label.get, sorted(label, key=str)))
-        )
+    if isinstance(label, list):
+        return tuple(map(native, label))
+    if isinstance(label, dict):
+        return tuple(native(label[key]) for key in sorted(label, key=str))
     if type(label) is tuple:
         return label if _PLAIN.issuperset(map(type, label)) else tuple(map(native, label))
     return label
