@@ -30,6 +30,7 @@ def timed(call, budget=0.3):
 
 
 def load_kernels():
+    mk.Regulator(0.5, 1).descend(mk.RolloutGradient(), iterations=1)
     for mdp in mk.problems.garnet(3000, 4, branching=5), mk.problems.maze(40), mk.problems.inventory():
         policy = mk.audit(mdp, mk.solve(mdp, discount=0.7).policy).solution.explain().solution.policy
         mk.simulate(mdp, policy, episodes=2)
