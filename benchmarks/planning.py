@@ -180,7 +180,7 @@ def average():
     truth = mk.solve(mdp, discount=0.9999, tol=1e-8).values
     laps = [
         Lap(
-            best_time(partial(quantecon.solve, setting), truth, accuracy=AGREEMENT),
+            best_time(partial(quantecon.solve, setting), truth, accuracy=AGREEMENT, limit=3),
             f"QuantEcon {setting} at 0.9999",
         )
         for setting in quantecon.settings
@@ -195,7 +195,7 @@ def average():
 
     laps = [
         Lap(
-            best_time(partial(gain, setting), -13.232823, accuracy=2 * TOL, before=solver.reset, limit=10),
+            best_time(partial(gain, setting), -13.232823, accuracy=2 * TOL, before=solver.reset, limit=4),
             f"mdpsolver {setting}",
         )
         for setting in solver.settings

@@ -115,7 +115,7 @@ def test_a_horizon_matches_plain_backward_induction(name):
         assert q[taken] == pytest.approx(values, abs=1e-10)
 
 
-@pytest.mark.parametrize(("size", "ice"), [(20, 0.9), (40, 0.8), (60, 0.88)])
+@pytest.mark.parametrize(("size", "ice"), [(20, 0.9), (40, 0.8), (60, 0.88), (60, 0.93)])
 def test_a_large_lake_is_crossed_as_often_as_promised(size, ice):
     mdp = mk.MDP.from_gymnasium(FrozenLakeEnv(desc=generate_random_map(size, ice, seed=1)))
     solution = mk.solve(mdp, discount=1)
@@ -124,3 +124,11 @@ def test_a_large_lake_is_crossed_as_often_as_promised(size, ice):
     assert (reward + rows @ solution.values <= solution.values[mdp.pair_state] + 1e-7).all()
     earned = mk.evaluate(mdp, solution.policy, discount=1)
     assert earned.values == pytest.approx(solution.values, abs=solution.error_bound + earned.error_bound)
+
+
+@pytest.mark.parametrize("ending", [0, 0.05])
+def test_occupancy_balances_its_flows(ending):
+    mdp = random_pairs(6000, 2, 4, ending=ending).with_start(0)
+    solution = mk.solve(mdp, discount=0.999)
+    inflow = 0.999 * rows_of(mdp)[chosen_pairs(solution)].T @ solution.occupancy
+    assert solution.occupancy == pytest.approx(0.001 * mdp.start_distribution + inflow, abs=1e-15)

@@ -1,6 +1,7 @@
 """Where a chain spends its time."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from mdpkit.planning.numerics.graph import reached, state_graph
 from mdpkit.planning.numerics.linear import ChainSolver
 
 _LEAK = 2.0**-33
+_WORTH_STEPPING = 5000  # states, below which solving is as quick
+_ENTRIES_A_CALL = 20_000_000
 
 
 def discounted_visits(chain: Dynamics, discount: float, start: Floats) -> Floats:
     """Σ γᵗ·P(state at step t). At discount 1, a state that is revisited for ever has infinitely many."""
     if discount < 1:
+        if mixed := _mix(chain, discount, start):
+            return mixed.visits + mixed.last * (mixed.ratio / (1 - mixed.ratio))
         return _visits(_inflows(chain), discount, start, start.copy())
     recurrent = end_components(chain).of >= 0
     visits = _visits(_inflows(chain, stopping=recurrent), 1.0, start, start.copy())
@@ -52,17 +57,49 @@ def visits_by_step(
     """γᵗ·P(state at step t), shaped [steps, states]."""
     visits = np.zeros((horizon, len(start)))
     visits[0] = start
-    for step in range(horizon - 1):
-        _push(chain(step) if callable(chain) else chain, discount, visits[step], visits[step + 1])
+    batch = 1 if callable(chain) else _ENTRIES_A_CALL // (len(chain.successor) + len(start)) + 1
+    for step in range(0, horizon - 1, batch):
+        _push(chain(step) if callable(chain) else chain, discount, visits[step : step + batch + 1])
     return visits
 
 
 @kernel()
-def _push(chain: Dynamics, discount: float, now: Floats, after: Floats) -> None:
-    for state in range(len(now)):
-        if now[state] > 0:
-            for k in range(chain.row_start[chain.row[state]], chain.row_start[chain.row[state] + 1]):
-                after[chain.successor[k]] += discount * now[state] * chain.probability[k]
+def _push(chain: Dynamics, discount: float, visits: Floats) -> None:
+    """Add to each row of `visits` what flows from the row before."""
+    for step in range(len(visits) - 1):
+        later = visits[step + 1]
+        for state in range(np.uint32(visits.shape[1])):
+            flow = discount * visits[step, state]
+            if flow > 0:
+                for k in range(chain.row_start[chain.row[state]], chain.row_start[chain.row[state] + 1]):
+                    later[chain.successor[k]] += flow * chain.probability[k]
+
+
+class _Mixed(NamedTuple):
+    visits: Floats  # so far
+    last: Floats  # the last step's share of them
+    ratio: float  # by which each further step's shrink
+
+
+def _mix(chain: Dynamics, discount: float, start: Floats) -> _Mixed | None:
+    """Step forwards until the distribution keeps its shape. None if the chain mixes too slowly for that."""
+    if len(start) < _WORTH_STEPPING or start.min() < 0 or not start.any():
+        return None
+    steps, visits, earlier = np.array([start, start]), start.copy(), np.inf
+    for step in range(1, 150):
+        steps[0], steps[1] = steps[1], 0.0
+        _push(chain, discount, steps)
+        visits += steps[1]
+        if step % 5 == 0:
+            mass = float(steps[0].sum())
+            ratio = float(steps[1].sum()) / mass if mass else 0.0
+            change = float(abs(steps[1] - ratio * steps[0]).sum())
+            if change <= 1e-14 * mass:
+                return _Mixed(visits, steps[1], ratio if chain.can_end else discount)
+            if step >= 20 and change / mass > earlier / 2:
+                break
+            earlier = change / mass
+    return None
 
 
 def _inflows(chain: Dynamics, stopping: Flags | None = None) -> Chain:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mdpkit._jit import Floats
+from mdpkit._jit import Codes, Floats, Indices, kernel
+from mdpkit._threads import over_blocks
 from mdpkit.errors import ArgumentError
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective, whole_number
@@ -14,8 +15,6 @@ from mdpkit.planning.methods.backward_induction import BackwardInduction
 from mdpkit.planning.objectives.converge import MAX_ITERATIONS, Job
 from mdpkit.planning.objectives.horizon import solve_horizon
 from mdpkit.planning.results import Result, Solution
-
-_CHOICES_AT_ONCE = 1_000_000
 
 
 def solve(
@@ -66,10 +65,7 @@ def solve(
     else:
         answer = solve_horizon(mdp.dynamics, objective.discount, objective.horizon or 0, final, tol)
         pairs, actions = answer.choice.ravel(), answer.choice.view(np.int32)
-        for lo in range(0, len(pairs), _CHOICES_AT_ONCE):  # in place, as the table may be most of memory
-            actions.ravel()[lo : lo + _CHOICES_AT_ONCE] = mdp.pair_action.take(
-                pairs[lo : lo + _CHOICES_AT_ONCE]
-            )
+        over_blocks(_name_actions, len(pairs), len(pairs), mdp.pair_action, pairs)
     actions.flags.writeable = False
     solution = Solution(
         mdp=mdp,
@@ -83,6 +79,13 @@ def solve(
     )
     request.check_reached(solution, tol, job)
     return solution
+
+
+@kernel()
+def _name_actions(pair_action: Codes, table: Indices, lo: int, hi: int) -> None:
+    """In place, as the table may be most of memory."""
+    for entry in range(np.uint32(lo), np.uint32(hi)):
+        table[entry] = pair_action[table[entry]]
 
 
 _ADAPTIVE, _BACKWARD = Adaptive(), BackwardInduction()

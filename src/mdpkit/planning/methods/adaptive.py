@@ -12,13 +12,14 @@ from mdpkit.planning.method import IterativeMethod
 from mdpkit.planning.numerics import gauss_seidel
 from mdpkit.planning.numerics.bellman import Bellman, Step
 from mdpkit.planning.numerics.chain import PolicyChain
-from mdpkit.planning.numerics.graph import Graph, reverse, search, state_graph, strong_components
+from mdpkit.planning.numerics.graph import Graph, acyclic_order, reverse, search, state_graph
 from mdpkit.planning.numerics.linear import expected_work
 from mdpkit.planning.numerics.policy_values import PolicyValues
 
 # Work is counted, never timed, so that a run can be repeated. Its unit is about a nanosecond.
 _A_CALL = 20_000  # the Python around a few kernels
 _SWEPT, _SOLVED = 0.2, 0.02  # the least that each kind of evaluation shrinks a residual
+_FEW_SWEEPS = 25  # cost no more than the cheapest solve
 _SLOW = 200  # sweeps still needed, beyond which the order of the states is worth finding
 _DEEP = 12  # layers between the exits and the farthest state, from which that order matters
 
@@ -38,7 +39,7 @@ class Adaptive(IterativeMethod):
             start = start - start.mean()
         run = _Run(bellman, start)
         yield run.step
-        while bellman.discount < 1 and run.remaining < _SLOW:
+        while bellman.discount < 1 and not run.small and run.remaining < _SLOW:
             yield run.advance(run.evaluate(run.improve(), stop_if_slow=True))
         yield from run.work_outwards(warm)
         while True:
@@ -62,6 +63,7 @@ class _Run:
         pairs = len(self.model.reward)
         self.chooses = pairs > bellman.states
         self.unshared_work = pairs * (len(self.model.successor) / len(self.model.end) + 3)
+        self.small = self.unshared_work < _A_CALL  # finding the order then costs less than trying sweeps
         self.predecessors: Graph | None = None
 
     @cached_property
@@ -88,11 +90,12 @@ class _Run:
             if self.predecessors is None and self.crawling_work > 4 * self.unshared_work + 4 * _A_CALL:
                 self.predecessors = reverse(state_graph(self.model))
             if self.predecessors is not None:
+                shift = self.shift + (self.policy.charge if self.solves else 0.0)
                 calm = max(self.residual, self.bellman.target)
-                sources = np.flatnonzero(step.improved - step.values > self.shift + calm)
+                sources = np.flatnonzero(step.improved - step.values > shift + calm)
                 if len(sources) <= budget:
                     arguments = step.values, step.choice, sources, self.predecessors, calm, budget
-                    gauss_seidel.spread_improvement(self.model, self.discount, self.shift, *arguments)
+                    gauss_seidel.spread_improvement(self.model, self.discount, shift, *arguments)
                     return step.values
         return step.improved - self.shift
 
@@ -104,7 +107,9 @@ class _Run:
 
     def evaluate(self, values: Floats, stop_if_slow: bool) -> Floats:
         self.residual, self.last_work = math.inf, _A_CALL
-        if self.discount < 1 and (not self.solves or self.solving_work > 12 * self.chain.work):
+        if self.discount < 1 and (
+            not self.solves or 2 * (self.solving_work - 4 * _A_CALL) > _FEW_SWEEPS * self.chain.work
+        ):
             self.chain.follow(self.step.choice)
             goal = self.goal(_SWEPT if self.remaining < _SLOW else self.loosest)
             values = self.sweep(values, goal, self.width)
@@ -139,7 +144,7 @@ class _Run:
     def sweep(self, values: Floats, goal: float, width: float) -> Floats:
         """Sweep the policy's chain from `width` down to `goal`, unless solving it would be cheaper."""
         bellman, chain, swept = self.bellman, self.chain, 0
-        patience = 2 * (self.solving_work or self.expected_work(look=False)) / chain.work
+        patience = max(2 * (self.solving_work or self.expected_work(look=False)) / chain.work, _FEW_SWEEPS)
         worth_a_backup = min(2 * (len(self.model.reward) + _A_CALL) // chain.work, 50)
         count, pace, enough = max(4, worth_a_backup // 2), 1.0, max(bellman.target / 2, 1e-16 * width)
         while width > enough and (width > goal or swept < worth_a_backup):
@@ -166,16 +171,15 @@ class _Run:
         if not len(exits):
             return
         graph, values = state_graph(model), self.step.improved
-        components = strong_components(graph)
-        if len(components.first) > bellman.states:  # no cycles
-            gauss_seidel.sweep(model, self.discount, values, bellman.choice, components.order)
+        if not self.small and (order := acyclic_order(graph)) is not None:
+            gauss_seidel.sweep(model, self.discount, values, bellman.choice, order)
             self.shift = 0.0
             yield self.advance(values)
             return
         self.predecessors = self.predecessors or reverse(graph)
-        del graph, components
+        del graph
         layers = search(self.predecessors, exits)
-        if len(layers.first) < _DEEP or 2 * len(layers.order) < bellman.states:
+        if (len(layers.first) < _DEEP and not self.small) or 2 * len(layers.order) < bellman.states:
             return
         if not warm:
             values[layers.order] = np.nan

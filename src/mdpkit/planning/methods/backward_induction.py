@@ -25,8 +25,8 @@ class BackwardInduction(Method):
                 sizes += repeat_backup(bellman.model, bellman.discount, 1.0, values, choices, left, count)
             return sizes
         for step in reversed(range(horizon)):
-            backup = bellman.backup(values[step + 1])
-            values[step], choices[step] = backup.improved, backup.choice
+            backup = bellman.backup(values[step + 1], values[step])
+            choices[step] = backup.choice
             sizes += backup.size
             progress.report("Planning step {:,}", step, done=1 - step / horizon)
         return sizes

@@ -64,7 +64,7 @@ class Bellman:
         """The part of Tv − v that is common to all states. Removing it keeps v small, and so precise."""
         return 0.0 if self.model.can_end else (step.low + step.high) / 2
 
-    def backup(self, values: Floats | None) -> Step:
+    def backup(self, values: Floats | None, out: Floats | None = None) -> Step:
         """Apply T. None stands for zeros, which need no row to be read."""
         model, memory, work = self.model, _NOTHING, self.work
         if values is None:
@@ -76,7 +76,7 @@ class Bellman:
             task, memory = _backup_skipping, self._ceiling
         else:
             task = _backup_plain
-        improved = np.empty(self.states)
+        improved = np.empty(self.states) if out is None else out
         arguments = model, self.discount, values, memory, self._rise, improved, self.choice
         return Step(values, improved, self.choice, *combine(over_blocks(task, self.states, work, *arguments)))
 

@@ -29,18 +29,16 @@ class PolicyChain:
 
     def __init__(self, model: Dynamics, *, copy_rows: bool = True) -> None:
         self._model, self._states = model, state_count(model)
-        pairs, entries, states = len(model.reward), len(model.successor), self._states
-        self._copies = (
-            copy_rows and not model.shared and pairs > 2 * states and 50_000 < entries < _COPIED_ROW * pairs
-        )
-        self._held = np.full(states, pairs, np.uint32)
+        rows, entries, states = len(model.end), len(model.successor), self._states
+        self._copies = copy_rows and rows > 2 * states + 1 and 50_000 < entries < _COPIED_ROW * rows
+        self._held = np.full(states, len(model.reward), np.uint32)
         start, successor, probability = np.empty(states, np.uint32), model.successor, model.probability
         if self._copies:
             room = _reserve(model, start)
             successor, probability = np.empty(room, np.uint32), np.empty(room)
         stop, reward, end = np.empty(states, np.uint32), np.empty(states), np.zeros(states)
         self.chain = Chain(start, stop, successor, probability, reward, end, model.ascending)
-        self.entries = states * entries // len(model.end)  # about
+        self.entries = states * entries // rows  # about
         self.work = 3 * states + self.entries  # of one sweep, in half nanoseconds
 
     def follow(self, choice: Indices) -> Chain:

@@ -49,7 +49,7 @@ def exits(model: Dynamics, discount: float) -> Ints:
     """The states whose value can be found first: those that can end, and those that never move."""
     found = np.empty(state_count(model), np.bool_)
     _find_exits(model, discount < 1, found)
-    return np.flatnonzero(found)
+    return found.nonzero()[0]
 
 
 @kernel()
@@ -105,7 +105,8 @@ def sweep_outwards(
         tail, head, waited = _advance(
             model, discount, values, choice, layers, calm, tail, head, waited, _batch(model)
         )
-    sweep(model, discount, values, choice, layers.order[layers.first[head] :])
+    if head < count:
+        sweep(model, discount, values, choice, layers.order[layers.first[head] :])
     return tail == count
 
 

@@ -35,7 +35,7 @@ class Layers(NamedTuple):
 def state_graph(model: Dynamics, allowed: Flags | None = None) -> Graph:
     """An edge from each state to every other state that one of its allowed pairs can reach."""
     states = state_count(model)
-    allowed = np.ones(len(model.reward), np.bool_) if allowed is None else allowed
+    allowed = np.empty(0, np.bool_) if allowed is None else allowed
     offsets, seen = np.zeros(states + 1, np.uint32), np.zeros(states, np.uint32)
     row_seen = np.zeros(len(model.end) if model.shared else 0, np.uint32)
     target, state = np.empty(min(len(model.successor), states * states) + states, np.uint32), 0
@@ -64,7 +64,7 @@ def _link(
         seen[state] = mark
         for pair in range(model.first_pair[state], model.first_pair[state + 1]):
             row = model.row[pair]
-            if not allowed[pair] or (model.shared and row_seen[row] == mark):
+            if (len(allowed) and not allowed[pair]) or (model.shared and row_seen[row] == mark):
                 continue
             if model.shared:
                 row_seen[row] = mark
@@ -141,6 +141,12 @@ def strong_components(graph: Graph) -> Components:
     return Components(order, first[: count + 1], low)
 
 
+def acyclic_order(graph: Graph) -> Indices | None:
+    """The nodes, each after all those that it leads to; None if there is a cycle."""
+    components = strong_components(graph)
+    return components.order if len(components.first) > len(components.of) else None
+
+
 @kernel()
 def _tarjan(graph: Graph, path: Indices, low: Indices, order: Indices, first: Indices) -> int:
     """Tarjan's algorithm without recursion. Nodes that await their root are stacked at the end of `order`."""
@@ -154,12 +160,11 @@ def _tarjan(graph: Graph, path: Indices, low: Indices, order: Indices, first: In
         depth, node, edge, entry = 0, root, graph.start[root], np.uint32(visits)
         low[node] = least = entry
         while True:
-            if edge < graph.stop[node]:
-                target = graph.target[edge]
-                edge = np.uint32(edge + 1)
-                if low[target]:
-                    least = min(least, low[target])
-                    continue
+            stop = graph.stop[node]
+            while edge < stop and low[graph.target[edge]]:
+                least, edge = min(least, low[graph.target[edge]]), np.uint32(edge + 1)
+            if edge < stop:
+                target, edge = graph.target[edge], np.uint32(edge + 1)
                 path[depth, 0], path[depth, 1], path[depth, 2], low[node] = node, edge, entry, least
                 depth += 1
                 visits += 1

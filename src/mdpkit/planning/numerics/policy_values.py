@@ -17,6 +17,7 @@ class PolicyValues:
         self._model, self._chain = model, chain or PolicyChain(model, copy_rows=False)
         self.solver = ChainSolver(state_count(model), discount)
         self._charges = discount == 1 and len(model.reward) > state_count(model)
+        self.charge = 0.0  # for each step, in the last solve
 
     def solve(self, choice: Indices, values: Floats, residual: float, shift: float = 0.0) -> None:
         """Overwrite `values`, a first guess, with the policy's own when each reward is lowered by `shift`.
@@ -24,8 +25,10 @@ class PolicyValues:
         At discount 1, states from which `choice` never ends are first given a pair that does. Each step
         is also charged more than the residual, or ties would let the next policy wait for 10²⁰ steps.
         """
-        shift += 2 * residual * self._charges
-        while not self.solver.solve(chain := self._chain.follow(choice), shift, values, residual):
+        self.charge = 2 * residual * self._charges
+        while not self.solver.solve(
+            chain := self._chain.follow(choice), shift + self.charge, values, residual
+        ):
             trapped = ~reached(reverse(Graph(chain.start, chain.stop, chain.successor)), chain.end > 0)
             choice[trapped] = self.ending_policy[trapped]
 

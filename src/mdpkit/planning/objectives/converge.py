@@ -14,6 +14,7 @@ from mdpkit.planning.numerics.bellman import Bellman, Step
 from mdpkit.planning.numerics.shaping import shape
 
 RELATIVE_TOLERANCE = 1e-8
+LOOSEST = 1e-4  # of the largest value: the most that rounding may raise the default tolerance to
 MAX_ITERATIONS = 10**8
 REFINEMENTS = 24  # each gains about ten digits, and doubles span 300
 _SAMPLE = 200
@@ -97,7 +98,8 @@ def converge(
             job.history.append((job.iterations, width * proof.amplification))
         progress.report("Iteration {:,}: error about {:.2g}", job.iterations, width * proof.amplification)
         best, idle = (width, 0) if width < best else (best, idle + 1)
-        stalled = (idle >= _PATIENCE and width <= noise * noise_gain) or not width < np.inf
+        patience = _PATIENCE if width <= noise * noise_gain else 1000 + 10 * bellman.states
+        stalled = idle >= patience or not width < np.inf
         if job.exhausted or (job.budget is None and stalled):
             break
         if job.budget is None and width <= bellman.target:
@@ -120,6 +122,7 @@ def converge_and_refine(
     """`converge`, and where rounding is what stopped it, solve again for the remaining error."""
     bellman = Bellman(model, discount)
     answer = converge(bellman, make_proof(bellman), job, start, model.reward)
+    moved = np.inf
     for level in range(REFINEMENTS):
         if job.settled or job.exhausted or not np.isfinite(answer.values).all():
             break
@@ -130,13 +133,13 @@ def converge_and_refine(
         correction = converge(bellman, make_proof(bellman), job, None, model.reward, answer.values)
         values = answer.values + correction.values
         refined = Answer(values, correction.choice, correction.bound + UNIT * float(abs(values).max()))
-        if (
-            level
-            and not job.settled
-            and refined.bound >= answer.bound
-            and np.array_equal(values, answer.values)
-        ):
-            job.settled = answer.bound < np.inf  # nothing moves any more: this is what rounding allows
+        moved, moved_before = float(abs(correction.values).max()), moved
+        stuck = level > 0 and (moved > moved_before / 2 or np.array_equal(values, answer.values))
+        if not job.settled and (refined.bound == np.inf or (stuck and refined.bound > answer.bound / 2)):
+            answer = refined if refined.bound < answer.bound else answer
+            job.settled = answer.bound <= LOOSEST * float(
+                abs(answer.values).max()
+            )  # all that rounding allows
             break
         answer = refined
     return answer

@@ -4,18 +4,24 @@ from itertools import islice
 
 import numpy as np
 
-from mdpkit._jit import Flags, Floats
+from mdpkit._hints import greatest
+from mdpkit._jit import Flags, Floats, Indices, kernel
+from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import UNIT, Dynamics, pair_states
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.numerics.bellman import Bellman, Step
+from mdpkit.planning.numerics.chain import PolicyChain
 from mdpkit.planning.numerics.derived import select
 from mdpkit.planning.numerics.end_components import end_components
-from mdpkit.planning.numerics.expectation import pair_values, row_means
+from mdpkit.planning.numerics.expectation import expect_row, row_means
+from mdpkit.planning.numerics.linear import ChainSolver
 from mdpkit.planning.objectives.converge import Answer, Job, converge_and_refine
+
+_LONGEST_WAIT = 1e13  # steps, beyond which rounding hides a potential's fall
 
 
 def solve_shortest_path(model: Dynamics, job: Job, start: Floats | None = None) -> Answer:
-    return converge_and_refine(model, 1.0, PotentialProof, job, start)
+    return converge_and_refine(model, 1.0, PotentialProof().about, job, start)
 
 
 class PotentialProof:
@@ -24,69 +30,125 @@ class PotentialProof:
     Take u and l to be v ± ε·w, for a potential w that falls along every pair that is nearly best.
     """
 
-    def __init__(self, bellman: Bellman) -> None:
-        self._bellman, self._model = bellman, bellman.model
-        self._owner = pair_states(bellman.model)
+    def __init__(self) -> None:
         self.amplification = 1000.0  # about the expected steps to the end; a guess until the first proof
+        self._potential: Floats | None = None  # the last that served
+
+    def about(self, bellman: Bellman) -> "PotentialProof":
+        """Turn to this model, which has the same rows as any before it."""
+        self._bellman, self._model = bellman, bellman.model
+        return self
 
     def estimate(self, step: Step, states: slice) -> Floats:
         return step.values[states]
 
     def prove(self, step: Step, as_is: bool) -> Answer:
-        model, values = self._model, step.values
-        q = pair_values(model, 1.0, values)
-        advantage = q - values[self._owner]
-        error = self._bellman.rounding * np.maximum(abs(q), step.size) + model.reward_error
-        rise, fall = advantage + error, (error - advantage)[step.choice]
-        residual = max(float(rise.max()), 0.0) + max(float(fall.max()), 0.0)
-        bound = self._bound(step, rise, fall, residual)
-        self.amplification = max(1.0, bound / residual) if 0 < bound < np.inf else self.amplification * 1000
-        return Answer(values, step.choice, bound)
+        bellman = self._bellman
+        residual = bellman.width(step) + 2 * (bellman.rounding * step.size + self._model.reward_error)
+        bound = self._bound(step, residual) if residual < np.inf else np.inf
+        if bound < np.inf:
+            self.amplification = max(1.0, bound / residual) if bound else 1.0
+        else:
+            self.amplification = min(1000 * self.amplification, _LONGEST_WAIT)
+        return Answer(step.values, step.choice, bound)
 
-    def _bound(self, step: Step, rise: Floats, fall: Floats, residual: float) -> float:
-        """`rise` bounds each pair's advantage from above, and `fall` each chosen pair's from below."""
-        model = self._model
-        goes_on = model.end[model.row] < 1
-        least_cost = -float(model.reward.max(where=goes_on, initial=-np.inf))
-        if 0 < least_cost < np.inf and step.size < 1e5 * least_cost:
-            # Where every step costs, the values themselves are a potential.
-            bound, _ = self._verify(
-                step, float(model.reward.max()) + 2 * least_cost - step.values, rise, fall
-            )
-            if bound < np.inf:
-                return bound
-        near = rise > -residual * (residual < 1e-3 * step.size)
-        near[step.choice] = True
+    def _bound(self, step: Step, residual: float) -> float:
+        model, potential = self._model, self._potential
+        if potential is None:
+            least_cost = -float(model.reward.max(where=(model.end < 1).take(model.row), initial=-np.inf))
+            if 0 < least_cost < np.inf and step.size < 1e5 * least_cost:
+                # Where every step costs, the values themselves are a potential.
+                potential = float(model.reward.max()) + 2 * least_cost - step.values
+            elif (potential := self._wait(step.choice)) is None:
+                return np.inf
+        near, rise, allows = None, np.empty(len(model.reward)), np.empty(len(model.reward))
         for _ in range(20):
-            potential = self._longest_wait(near)
-            if potential is None:
+            size = float(abs(potential).max())
+            above, below = self._multiples(step, potential, size, rise, allows)
+            if above <= allows.min() and below < np.inf:
+                self._potential = potential
+                return (above + below) * size * (1 + 16 * UNIT)
+            if near is None:
+                near = rise > -residual * (residual < 1e-3 * step.size)
+                near[step.choice] = True
+            elif (near | (above <= allows)).all():
                 break
-            bound, violated = self._verify(step, potential, rise, fall)
-            if not (violated & ~near).any():
-                return bound
-            near |= violated
+            else:
+                near |= above > allows
+            if (potential := self._longest_wait(near)) is None:
+                break
         return np.inf
 
-    def _verify(self, step: Step, potential: Floats, rise: Floats, fall: Floats) -> tuple[float, Flags]:
-        """The bound that the potential proves, and the pairs for which u ≥ Tu fails."""
-        model, size = self._model, float(abs(potential).max())
-        drop = potential[self._owner] - row_means(model, potential)[model.row] - self._bellman.rounding * size
-        falling = drop > 0
-        above = float(np.divide(rise, drop, where=falling, out=np.zeros(len(drop))).max(initial=0.0))
-        violated = ~falling & ~(rise <= above * drop * (1 + 8 * UNIT))
-        if violated.any() or not falling[step.choice].all():
-            return np.inf, violated
-        below = float((fall / drop[step.choice]).max(initial=0.0))
-        return (above + below) * size * (1 + 16 * UNIT), violated
+    def _multiples(
+        self, step: Step, potential: Floats, size: float, rise: Floats, allows: Floats
+    ) -> tuple[float, float]:
+        """The least ε for u, and for l. Fills each pair's greatest advantage, and the most ε it allows."""
+        bellman, model = self._bellman, self._model
+        means = (row_means(model, step.values), row_means(model, potential)) if model.shared else (rise, rise)
+        arguments = (
+            step.values,
+            step.choice,
+            potential,
+            *means,
+            bellman.rounding,
+            step.size,
+            size,
+            rise,
+            allows,
+        )
+        found = over_blocks(_multiples, bellman.states, 3 * bellman.work, model, *arguments)
+        return max(above for above, _ in found), max(below for _, below in found)
+
+    def _wait(self, choice: Indices) -> Floats | None:
+        """Roughly the steps that this policy takes to end, on average; None if it need not end."""
+        chain, steps = PolicyChain(self._model, copy_rows=False).follow(choice), np.zeros(len(choice))
+        chain.reward[:] = 1.0
+        return steps if ChainSolver(len(steps), 1.0).solve(chain, 0.0, steps, 0.1) else None
 
     def _longest_wait(self, pairs: Flags) -> Floats | None:
         """Roughly the most steps that these pairs can take to end, on average; None if they need not end."""
         if end_components(self._model, pairs).count:
             return None
         kept = np.flatnonzero(pairs)
-        bellman = Bellman(select(self._model, self._owner[kept], kept, np.ones(len(kept))), 1.0)
+        bellman = Bellman(select(self._model, pair_states(self._model)[kept], kept, np.ones(len(kept))), 1.0)
         bellman.target = 0.1
         for step in islice(Adaptive().iterate(bellman, None), 200):
+            if not step.size < _LONGEST_WAIT:
+                break
             if bellman.width(step) <= 0.25:
                 return step.values
         return None
+
+
+@kernel()
+def _multiples(
+    model: Dynamics,
+    values: Floats,
+    choice: Indices,
+    potential: Floats,
+    mean_values: Floats,
+    mean_potential: Floats,
+    rounding: float,
+    size: float,
+    potential_size: float,
+    rises: Floats,
+    allows: Floats,
+    lo: int,
+    hi: int,
+) -> tuple[float, float]:
+    above, below = 0.0, 0.0
+    for state in range(np.uint32(lo), np.uint32(hi)):
+        for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+            row = model.row[pair]
+            q = model.reward[pair] + (mean_values[row] if model.shared else expect_row(model, row, values))
+            later = mean_potential[row] if model.shared else expect_row(model, row, potential)
+            error = rounding * greatest(abs(q), size) + model.reward_error
+            rise, drop = q - values[state] + error, potential[state] - later - rounding * potential_size
+            rises[pair], allows[pair] = rise, np.inf
+            if drop > 0:
+                above = greatest(above, rise / drop)
+            elif not (rise <= 0 and drop == 0):
+                allows[pair] = (1 - 8 * UNIT) * rise / drop if rise <= 0 and drop < 0 else -1.0
+            if pair == choice[state]:
+                below = greatest(below, (values[state] - q + error) / drop) if drop > 0 else np.inf
+    return above, below

@@ -1,16 +1,19 @@
 """Discount 1: reduces a model to one in which every endless policy is worth −∞, and solves that."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from mdpkit._jit import Floats, Ints
-from mdpkit.model.dynamics import Dynamics, pair_states, state_count
+from mdpkit.model.dynamics import UNIT, Dynamics, pair_states, state_count
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.numerics.chain import PolicyChain
 from mdpkit.planning.numerics.derived import STOP, select
 from mdpkit.planning.numerics.end_components import collapse, end_components, sure_to_end, unfold
 from mdpkit.planning.numerics.graph import Graph, strong_components
-from mdpkit.planning.objectives.converge import Answer, Job
+from mdpkit.planning.objectives.converge import LOOSEST, Answer, Job
 from mdpkit.planning.objectives.gains import component_gains
+from mdpkit.planning.objectives.plateaus import merge_plateaus
 from mdpkit.planning.objectives.shortest_path import solve_shortest_path
 
 
@@ -22,6 +25,29 @@ class NoFiniteTotal(Exception):
 
 
 def solve_total(model: Dynamics, job: Job, start: Floats | None = None) -> Answer:
+    answer = _solve(model, job, start)
+    if answer.bound == np.inf and not job.exhausted and np.isfinite(answer.values).all():
+        with suppress(NoFiniteTotal):  # merging may close a cycle that the model does not have
+            return _bound_over_plateaus(model, job, answer)
+    return answer
+
+
+def _bound_over_plateaus(model: Dynamics, job: Job, answer: Answer) -> Answer:
+    """The optimum lies between the policy's own value, and the optimum of a more generous model."""
+    states, choice = np.arange(state_count(model)), answer.choice.astype(np.int64)
+    tol = job.tol and job.tol / 4
+    below = _solve(select(model, states, choice, model.reward[choice]), Job(method=Adaptive(), tol=tol), None)
+    for flatness in 1e-14, 1e-12, 1e-10, 1e-8:
+        merged, group = merge_plateaus(model, below.values, flatness * float(abs(answer.values).max()))
+        above = _solve(merged, Job(method=Adaptive(), tol=tol), None)
+        gap = float(abs(above.values[group] - below.values).max())
+        if (bound := (gap + above.bound + below.bound) * (1 + 4 * UNIT)) < np.inf:
+            job.settled = bound <= LOOSEST * float(abs(below.values).max())
+            return Answer(below.values, answer.choice, bound)
+    return answer
+
+
+def _solve(model: Dynamics, job: Job, start: Floats | None) -> Answer:
     cycles = end_components(model)
     if not cycles.count:
         return solve_shortest_path(model, job, start)
