@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import subprocess
 import sys
 import zipfile
 from decimal import Decimal
@@ -137,6 +138,12 @@ def test_labels_whose_class_is_gone_come_back_as_stand_ins(tmp_path, monkeypatch
     )
     assert reloaded(mdp, tmp_path).states == mdp.states
     assert __name__ not in sys.modules
+
+
+def test_a_fresh_process_knows_every_class_in_a_result():
+    script = "import sys, mdpkit; print(mdpkit.load(sys.argv[1]).policy('good'))"
+    command = [sys.executable, "-c", script, VERSION_1 / "solution.mdpkit"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "run\n"
 
 
 def test_the_same_work_gives_the_same_bytes(tmp_path):

@@ -1,5 +1,7 @@
 import datetime
+import math
 from decimal import Decimal
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -11,9 +13,11 @@ from mdpkit.files.distinct import number_cells, number_keys, rank_integers
 def check(column):
     numbers = {}
     expected = [numbers.setdefault(cell, len(numbers)) for cell in column.to_list()]
-    codes, distinct = number_cells(column)
-    assert codes.tolist() == expected
-    assert distinct.to_list() == list(numbers)
+    for threshold in 0, math.inf:
+        with patch("mdpkit.files.distinct._WORTH_COMPILING", threshold):
+            codes, distinct = number_cells(column)
+        assert codes.tolist() == expected
+        assert distinct.to_list() == list(numbers)
 
 
 def test_texts_that_differ_in_any_one_byte_or_in_length_are_told_apart():

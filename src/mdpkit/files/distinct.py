@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Words = NDArray[np.uint64]
 
+_WORTH_COMPILING = 10_000  # entries
 _ROWS_IN_A_PIECE = 2**15
 _PIECES_IN_A_BATCH = 32
 _RUNS_LOOKED_AHEAD = 64
@@ -36,6 +37,8 @@ _FIRST_ROW = 3  # a further column, for the runs that wait to be looked up
 
 def number_keys(keys: NDArray[Any]) -> tuple[Codes, Ints]:
     """Each integer's number, and where each number first appears."""
+    if len(keys) < _WORTH_COMPILING:
+        return _number_in_python(keys.tolist())
     keys = plain(keys.astype(np.int64, copy=False), np.int64)
     return _number_chunks([Chunk(len(keys), keys.ctypes.data)], words=1)
 
@@ -57,7 +60,7 @@ def rank_integers(keys: NDArray[Any]) -> tuple[Codes, Ints]:
         if present.all():
             return keys.astype(np.int32), np.arange(top + 1)
         return (present.cumsum(dtype=np.int32) - np.int32(1))[keys], np.flatnonzero(present)
-    if len(keys) < _ROWS_IN_A_PIECE:  # not worth compiling for
+    if len(keys) < _WORTH_COMPILING:
         distinct, ranks = np.unique(keys, return_inverse=True)
         return ranks.astype(np.int32), distinct.astype(np.int64)
     codes, first = number_keys(keys)
@@ -73,6 +76,9 @@ def number_cells(column: "pl.Series") -> tuple[Codes, "pl.Series"]:
     if cells.dtype.is_float():
         codes, first = number_keys((cells.cast(pl.Float64).fill_nan(None).to_numpy() + 0.0).view(np.int64))
         return codes, column.gather(first)
+    if len(cells) < _WORTH_COMPILING:
+        codes, first = _number_in_python(cells.to_list())
+        return codes, column.gather(first)
     if cells.dtype in (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Boolean):
         cells, layout, words = cells.cast(pl.Int64), b"l", 1
     else:
@@ -82,6 +88,12 @@ def number_cells(column: "pl.Series") -> tuple[Codes, "pl.Series"]:
     with chunks_of(cells, layout) as chunks:
         codes, first = _number_chunks(chunks, words)
     return codes, column.gather(first)
+
+
+def _number_in_python(entries: list[Any]) -> tuple[Codes, Ints]:
+    numbers: dict[Any, int] = {}
+    codes = np.array([numbers.setdefault(entry, len(numbers)) for entry in entries], np.int32)
+    return codes, np.unique(codes, return_index=True)[1]
 
 
 def _number_chunks(chunks: list[Chunk], words: int) -> tuple[Codes, Ints]:
