@@ -5,19 +5,23 @@ from typing import Annotated, Any
 import typer
 
 import mdpkit
+from mdpkit.cli._logs import LogOptions
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
-from mdpkit.cli._sampling import SamplingOptions, end_if_interrupted, noting_interruption, open_samples
+from mdpkit.cli._policies import PolicySource
+from mdpkit.cli._sampling import SamplingOptions, end_if_interrupted, noting_interruption
 from mdpkit.cli._settings import MethodOptions, method_classes
 from mdpkit.cli._sources import ModelSource, load_saved
 from mdpkit.cli._terminal import working
 from mdpkit.errors import ArgumentError
 from mdpkit.report.kinds import RunKind
 
-METHODS = method_classes("mdpkit.learning.methods", "mdpkit.neural.methods")
+METHODS = method_classes("mdpkit.learning.methods", "mdpkit.learning.offline", "mdpkit.neural.methods")
+del METHODS["log-run"]
 
 
 def learn(
     source: ModelSource,
+    logs: LogOptions,
     sampling: SamplingOptions,
     methods: MethodOptions,
     outputs: Outputs,
@@ -45,20 +49,27 @@ def learn(
             metavar="FILE", help="Go on from a saved run, for the budget more.", rich_help_panel="Budget"
         ),
     ] = None,
+    behaviour: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="The policy that made the logs, if known.", rich_help_panel="Reading logs"
+        ),
+    ] = None,
 ) -> None:
-    """Learn a good policy from samples alone. Ctrl-C keeps what was learned."""
+    """Learn a good policy from samples or logs. Ctrl-C keeps what was learned."""
     with working(), noting_interruption():
-        outputs.check(source.model, plot_kind=plot_kind)
+        outputs.check(source.model, behaviour, plot_kind=plot_kind)
         method, keywords = methods.choose(METHODS), sampling.keywords()
         earlier = None if resume is None else _saved_run(resume, keywords)
         if earlier is not None and earlier.bookmark is not None:
             simulator = earlier.bookmark.access == "simulator"
         elif method is not None:
             simulator = simulator or method.access == ("simulator",)
-        samples = open_samples(source, simulator or tol is not None)
+        samples = logs.open(source, simulator or tol is not None)
         view = picture.view(getattr(samples, "mdp", None), outputs)
         if earlier is None:
-            run = mdpkit.learn(samples, method, tol=tol, **keywords)
+            logging = behaviour and PolicySource(behaviour).open(None)
+            run = mdpkit.learn(samples, method, tol=tol, behaviour=logging, **keywords)
         else:
             run = earlier.resume(samples, method, tol=tol, **keywords)
     outputs.deliver(run, source.model, plot_kind, **view)

@@ -11,7 +11,7 @@ from mdpkit.errors import ArgumentError
 from mdpkit.estimation.method import EstimationMethod, EstimationTask
 from mdpkit.estimation.offline.model_error import fitted_model, modelled
 from mdpkit.estimation.offline.question import Question
-from mdpkit.estimation.offline.reading import Reading
+from mdpkit.estimation.offline.reading import Interval, Reading
 from mdpkit.estimation.offline.result import Figure, Gap, LogEstimate
 from mdpkit.estimation.offline.weighting import Health, logged_mean
 from mdpkit.experience.access import Access, Task
@@ -63,10 +63,18 @@ def question_of(task: EstimationTask) -> Question:
     )
 
 
+def _interval(question: Question, reading: Reading) -> Interval:
+    (low, high), (least, most) = question.logs.extremes.overall, question.span.extremes.overall
+    return reading.with_surprises(low - least, most - high).interval(question.level)
+
+
 def figure(question: Question, reading: Reading) -> Figure:
     """No interval reaches past the possible returns, unless to hold its own value."""
-    (low, high), (least, most) = reading.interval(question.level), question.span.whole()
-    return Figure(reading.value, (min(max(low, least), reading.value), max(min(high, most), reading.value)))
+    (low, high), (least, most) = _interval(question, reading), question.span.whole()
+    return Figure(
+        reading.value,
+        (float(min(max(low, least), reading.value)), float(max(min(high, most), reading.value))),
+    )
 
 
 def result_of(
@@ -74,7 +82,7 @@ def result_of(
 ) -> LogEstimate:
     logs, reading, logged = question.logs, answer.reading, answer.logged or logged_mean(question)
     own, theirs = figure(question, reading), figure(question, logged)
-    low, high = reading.minus(logged, question.level).interval(question.level)
+    low, high = _interval(question, reading.minus(logged, question.level))
     low, high = (
         max(low, own.interval[0] - theirs.interval[1]),
         min(high, own.interval[1] - theirs.interval[0]),
@@ -95,7 +103,9 @@ def result_of(
         episodes=logs.episodes,
         standard_error=None if reading.sure else math.sqrt(reading.variance),
         logged=theirs,
-        difference=Figure(difference, (min(low, difference) - rounding, max(high, difference) + rounding)),
+        difference=Figure(
+            difference, (float(min(low, difference) - rounding), float(max(high, difference) + rounding))
+        ),
         estimators={name: figure(question, other) for name, other in (answer.others or {}).items()},
         mean_weight=answer.health and answer.health.mean_weight,
         effective_sample_size=answer.health and answer.health.effective_episodes,

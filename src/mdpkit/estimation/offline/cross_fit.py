@@ -24,6 +24,12 @@ def table_control(question: Question, folds: int) -> Control:
         model = Fitted(question, pooled(tallies[:held] + tallies[held + 1 :]))
         values = model.values(model.leaning(target.chance))
         onward = np.where(moves.successor == END, 0.0, values.after[:longest].take(node, axis=1))
+        # Where the logs do not say where a step led, take the mean of where its pair goes on to.
+        blind = np.flatnonzero(
+            (moves.successor == UNKNOWN) & ((model.count > 0) & (model.ending < 1))[moves.pair]
+        )
+        for row, after in zip(onward if len(blind) else (), values.after, strict=False):
+            row[blind] = (model.transition @ after)[moves.pair[blind]] / (1 - model.ending[moves.pair[blind]])
         by_move.append(question.discount * onward - model.leaned(values.pair)[:longest].take(moves.pair, 1))
         own = np.flatnonzero(fold == held)
         first[own] = values.state[0, question.first_state[own]]

@@ -33,7 +33,10 @@ class FittedQEvaluation(LogMethod):
                 f"{most:.4g}. These features cannot follow its values: use others, or leave the method out."
             )
         if not logs.continuous:
-            reading = replace(reading, bias=modelled(question).reading.bias)
+            # What the table cannot know of unseen actions, the features cannot either.
+            table = modelled(question).reading
+            apart = abs(table.value - reading.value) if any(table.bias) else 0.0
+            reading = replace(reading, bias=(table.bias[0] + apart, table.bias[1] + apart))
         elif target.never_logged():
             reading = replace(reading, sure=(least, most))
         basis = "linear features, which must be able to represent the policy's values"

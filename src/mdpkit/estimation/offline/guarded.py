@@ -25,6 +25,7 @@ from mdpkit.estimation.offline.weighting import (
 _FALSE_ALARM = 0.02  # for the Markov test
 _BEYOND_DOUBT = 1e-6
 _SOME_EPISODES = 20
+_FEWEST_STEPS = 30
 _DISAGREEMENT = 0.995  # the confidence at which two estimators must differ
 _CUSHION = 0.5  # of the model's sampling error, for a dependence on the past too faint to detect
 _WEIGHTS_CUSHION = 0.15
@@ -113,6 +114,8 @@ def _from_table(question: Question, others: dict[str, Reading]) -> Answer:
         )
         if robust.sure is None and question.logs.probability is not None:
             return on_weights
+    elif question.logs.steps < _FEWEST_STEPS:
+        question.note("The logs are too short to show how far the fitted model can be trusted.")
     elif _disagree(question, model, robust):
         question.note("The fitted model and the importance weights disagree, so the interval holds both.")
     elif robust.sure is None and (

@@ -125,7 +125,7 @@ def _judge(question: Question, model: Fitted, policy: _Split, support: Support) 
     )
     below, above = _worst_case(question, model, values, unsupported)
     bias = max(-unleaned, 0) + allowance + below, max(unleaned, 0) + allowance + above
-    reading = Reading(value, influence, float(variance + doubt), freedom, jumps, bias)
+    reading = Reading(value, influence, float(variance + doubt), freedom, jumps, bias, grain=typical)
     return Modelled(reading, leverage, unseen.sum(axis=0), unsupported.sum(axis=0))
 
 
@@ -157,8 +157,7 @@ def noise_of(model: Fitted, after: Floats, flow: Floats) -> Noise:
     in_state = (model.by_state(squares) + _BORROWED * overall) / (model.by_state(freedom) + _BORROWED)
     variance = (squares + _BORROWED * in_state[model.state]) / (freedom + _BORROWED)
     # Rewards that vary within a move are taken to reach, now and then, the extremes of all logged rewards.
-    extremes = model.episodes.span.extremes
-    low, high = min(extremes.final[0], extremes.onward[0]), max(extremes.final[1], extremes.onward[1])
+    low, high = model.episodes.logs.extremes.overall
     mean = tally.origin + paid
     room = np.array([mean - low, high - mean])
     filled = np.minimum(within / np.maximum(tally.count * room.prod(axis=0), 1e-300), 1)
@@ -186,13 +185,17 @@ def _guesswork(
         return 0.0, 0.0
     at_pair, others = visits[:, model.state], model.by_state(model.count)[model.state] - model.count
     pooled = np.array([model.by_state(model.share * row)[model.state] for row in values.pair])
-    weight = at_pair * chance * ((others > 0) & (model.count > 0))
-    mass = weight.sum(axis=0)
-    some = np.flatnonzero(mass > 1e-100)
-    distance = (weight * (values.pair - pooled)).sum(axis=0)[some] / mass[some] / (1 - model.share[some])
-    weight = mass[some] / (model.count[some] + 1)
-    if not len(some) or weight.sum() ** 2 < FEWEST_EXAMPLES * weight @ weight:
+    # The policy's own actions are the fairest examples. If they are too few, any will do.
+    for favour in chance, 1.0:
+        by_step = at_pair * favour * ((others > 0) & (model.count > 0))
+        some = np.flatnonzero(by_step.sum(axis=0) > 1e-100)
+        mass = by_step.sum(axis=0)[some]
+        weight = mass / (model.count[some] + 1)
+        if len(some) and weight.sum() ** 2 >= FEWEST_EXAMPLES * weight @ weight:
+            break
+    else:
         return None
+    distance = (by_step * (values.pair - pooled)).sum(axis=0)[some] / mass / (1 - model.share[some])
     weight /= weight.sum()
     blur = model.by_state(model.share * noise.variance)[model.state[some]] / others[some]
     blur += noise.variance[some] / model.count[some]

@@ -20,6 +20,7 @@ class Reading:
     jumps: Interval = (0.0, 0.0)  # how far one more rare event would move the value, down and up
     bias: Interval = (0.0, 0.0)  # how far the truth may lie below and above, however many episodes there are
     stretch: Interval = (1.0, 1.0)  # of the sampling error, below and above
+    grain: float = 0.0  # the weight of one step's reward in the value
     sure: Interval | None = None  # an interval that stands in for all of the above
 
     def interval(self, level: float) -> Interval:
@@ -41,6 +42,12 @@ class Reading:
         below, above = (leans + np.sqrt(square * self.variance + leans**2)) * self.stretch
         return float(below), float(above)
 
+    def with_surprises(self, below: float, above: float) -> "Reading":
+        """Allow that a step now and then pays this much less or more than any that was logged."""
+        return replace(
+            self, jumps=(max(self.jumps[0], self.grain * below), max(self.jumps[1], self.grain * above))
+        )
+
     def minus(self, other: "Reading", level: float) -> "Reading":
         """The difference between two readings of the same episodes, whose errors partly cancel."""
         value, influence = self.value - other.value, self.influence - other.influence
@@ -57,7 +64,7 @@ class Reading:
         elif unexplained:
             paired = replace(paired, variance=paired.variance + unexplained)
         bias = self.bias[0] + other.bias[1], self.bias[1] + other.bias[0]
-        return replace(paired, bias=bias, stretch=self.stretch)
+        return replace(paired, bias=bias, stretch=self.stretch, grain=self.grain)
 
 
 _FEWEST_PAIRED = 10
@@ -67,7 +74,7 @@ def sampled(value: float, influence: Floats, bias: Interval = (0.0, 0.0)) -> Rea
     """A reading whose sampling error is that of a sum over independent episodes."""
     count, scale = len(influence), float(abs(influence).max())
     if count < 2 or not 0 < scale < 1e150:
-        return Reading(value, influence, 0.0, count - 1 if scale == 0 else 0, bias=bias)
+        return Reading(value, influence, 0.0, count - 1 if scale == 0 else 0, bias=bias, grain=1 / count)
     unit = influence / scale
     squares = unit * unit
     second, third, fourth = float(squares.sum()), float(squares @ unit), float(squares @ squares)
@@ -75,7 +82,9 @@ def sampled(value: float, influence: Floats, bias: Interval = (0.0, 0.0)) -> Rea
     freedom = min(count - 1, max(2 * second**2 / max(fourth - second**2 / count, 1e-300), _LEAST_FREEDOM))
     skew = scale * third / second
     variance = scale**2 * second * count / (count - 1)
-    return Reading(value, influence, variance, freedom, (max(-skew, 0.0), max(skew, 0.0)), bias)
+    return Reading(
+        value, influence, variance, freedom, (max(-skew, 0.0), max(skew, 0.0)), bias, grain=1 / count
+    )
 
 
 _LEAST_FREEDOM = 10.0

@@ -65,7 +65,7 @@ def widened(seen: Extremes, reward_range: Any) -> Extremes:
         low, high = map(float, reward_range)
     except (TypeError, ValueError):
         low = high = math.nan
-    least, most = min(seen.final[0], seen.onward[0]), max(seen.final[1], seen.onward[1])
+    least, most = seen.overall
     if not -math.inf < low <= least <= most <= high < math.inf:
         raise ArgumentError(
             f"reward_range is {reward_range!r}. It must be two numbers, the least and the most that one step "

@@ -207,7 +207,9 @@ def _trusted(question: Question, reading: Reading, weights_health: Health, weigh
         question.note(
             f"Weights above e^{weights.LOG_LIMIT:g} were lowered to that. Check the logged probabilities."
         )
-    return reading if weights_health.sound else replace(reading, sure=betting_interval(question))
+    if weights_health.sound:
+        return replace(reading, grain=1 / weights_health.effective_episodes)
+    return replace(reading, sure=betting_interval(question))
 
 
 def basis_of(reading: Reading) -> str:

@@ -3,9 +3,15 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from mdpkit.errors import ArgumentError
+from mdpkit.errors import ArgumentError, FileError
 from mdpkit.experience.logs.rows import Rows
 from mdpkit.files.header import ColumnMap
+
+
+class NoEpisodesError(FileError):
+    """The table has no episode column."""
+
+    may_be_model = False  # it has the columns of one
 
 
 def read_rows(

@@ -8,6 +8,7 @@ import numpy as np
 from mdpkit._jit import Codes, Floats, Ints, kernel
 from mdpkit.files.distinct import number_keys
 from mdpkit.model.description import Sense
+from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels
 
 UNKNOWN = -2  # the successor where an episode was cut off and the logs do not say in which state
@@ -64,11 +65,15 @@ class Extremes(NamedTuple):
     final: tuple[float, float]  # (inf, -inf) if there is no such step
     onward: tuple[float, float]
 
+    @property
+    def overall(self) -> tuple[float, float]:
+        return min(self.final[0], self.onward[0]), max(self.final[1], self.onward[1])
+
 
 @kernel()
 def onward_extremes(start: Ints, last_state: Codes, reward: Floats) -> tuple[float, float]:
     low, high = np.inf, -np.inf
     for episode in range(len(last_state)):
-        for row in range(start[episode], start[episode + 1] - (last_state[episode] == -1)):
+        for row in range(start[episode], start[episode + 1] - (last_state[episode] == END)):
             low, high = min(low, reward[row]), max(high, reward[row])
     return low, high

@@ -8,6 +8,7 @@ import polars as pl
 
 from mdpkit._jit import Codes, Flags, Floats, Ints
 from mdpkit.errors import ArgumentError, FileError
+from mdpkit.experience.logs.from_table import NoEpisodesError
 from mdpkit.experience.logs.rows import UNKNOWN, Rows
 from mdpkit.experience.logs.table_states import States, read_states, without_spare_states
 from mdpkit.files.table import Table
@@ -76,10 +77,12 @@ def _sequence(table: Table, layout: Layout) -> _Sequence:
     if layout.one_step:
         return _Sequence(order, np.arange(len(table) + 1), None)
     if "episode" not in table:
-        raise FileError(
+        error = NoEpisodesError(
             f"There is no column 'episode' in {table.source}. If each row is a decision that stands alone, "
             "say one_step=True. Otherwise map the column: columns={'episode': 'your heading'}."
         )
+        error.may_be_model = "next_state" in table and "probability" in table
+        raise error
     if "step" not in table and not layout.in_order:
         raise FileError(
             f"There is no column 'step' in {table.source}. Map the step number or the time: "

@@ -1,0 +1,153 @@
+import gymnasium
+import numpy as np
+import polars as pl
+import pytest
+from logged import HABIT, drifting_frame, ending_model, frame_of
+
+import mdpkit as mk
+
+VISITS = """episode,step,state,action,reward,probability,next_state,terminated
+ann,0,new,call,0,0.5,warm,false
+ann,1,warm,offer,30,0.25,,true
+bob,0,new,wait,0,0.5,new,false
+bob,1,new,call,-1,0.5,warm,false
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text=VISITS, **options):
+        (tmp_path / "visits.csv").write_text(text)
+        return mk.Logs.from_table(tmp_path / "visits.csv", **options)
+
+    return read
+
+
+def test_a_table_keeps_its_labels_and_tells_ended_from_cut_off(read):
+    logs = read()
+    assert (logs.episodes, logs.steps, logs.terminated.tolist()) == (2, 4, [True, False])
+    assert logs.to_frame().rows() == [
+        ("ann", 0, "new", "call", 0, 0.5, "warm", False, False),
+        ("ann", 1, "warm", "offer", 30, 0.25, None, True, False),
+        ("bob", 0, "new", "wait", 0, 0.5, "new", False, False),
+        ("bob", 1, "new", "call", -1, 0.5, "warm", False, True),
+    ]
+
+
+def test_rows_may_come_in_any_order_with_times_for_steps():
+    frame = frame_of(ending_model(), 50, max_steps=6)
+    timed = frame.with_columns(step=pl.datetime(2024, 1, 1) + pl.duration(hours=pl.col("step") ** 2))
+    for table in frame, timed, timed.with_columns(pl.col("step").cast(pl.String)):
+        assert mk.Logs.from_table(table.sample(fraction=1, shuffle=True, seed=0)).to_frame().equals(frame)
+
+
+def test_columns_are_mapped_and_a_state_may_have_parts(read):
+    text = "who,day,ward,bed,did,Cost\n1,3,a,1,x,5\n1,9,b,2,y,7\n2,4,a,1,y,1\n"
+    columns = {"episode": "who", "step": "day", "state": ["ward", "bed"], "action": "did"}
+    logs = read(text, columns=columns, ending="terminated")
+    assert (list(logs.states), logs.sense, logs.probability) == ([("a", 1), ("b", 2)], "cost", None)
+    assert logs.lengths.tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("30,0.25", "30,1.25", "row 3 .* probability is 1.25"),
+        ("30,0.25", "30,0", "row 3 .* no chance"),
+        ("30,0.25", "nan,0.25", "row 3 .* reward"),
+        ("bob,1", "bob,0", "row 5 .* repeats that of row 4"),
+        ("wait,0,0.5,new", "wait,0,0.5,warm", "row 4 .* next_state is 'warm'.* row 5"),
+        ("0.5,warm,false\nann", "0.5,warm,true\nann", "row 2 .* terminated, yet it goes on in row 3"),
+        ("terminated", "done", "ending='terminated'.*'done'"),
+        ("episode", "who", "one_step=True"),
+        ("step", "when", "no column 'step'"),
+        ("bob,0,new,wait", "bob,0,new,", "row 4 .* action is empty"),
+    ],
+)
+def test_a_bad_table_is_refused_by_row(read, old, new, words):
+    with pytest.raises(mk.FileError, match=words):
+        read(VISITS.replace(old, new))
+
+
+def test_log_probabilities_are_recognised():
+    frame = frame_of(ending_model(), 5).with_columns(pl.col("probability").log())
+    with pytest.raises(mk.FileError, match=r"row 0 .* log-probabilities"):
+        mk.Logs.from_table(frame)
+
+
+def test_a_missing_step_is_refused_even_without_next_states():
+    frame = frame_of(ending_model(end=0.0), 3, max_steps=5).drop("next_state")
+    lacking = frame.filter((pl.col("episode") != 1) | (pl.col("step") != 2))
+    with pytest.raises(mk.FileError, match=r"row 7 .* is 3, but .* is 1.*allow_gaps"):
+        mk.Logs.from_table(lacking)
+    assert mk.Logs.from_table(lacking, allow_gaps=True).steps == 14
+
+
+def test_every_way_to_say_how_episodes_stop(read):
+    frame = read().to_frame()
+    bare = frame.drop("terminated", "truncated")
+    gone = bare.with_columns(pl.col("next_state").fill_null("gone"))
+    assert mk.Logs.from_table(frame.drop("terminated")).terminated.tolist() == [True, False]
+    assert mk.Logs.from_table(gone, terminal=["gone"]).terminated.tolist() == [True, False]
+    assert mk.Logs.from_table(bare, ending="terminated").terminated.all()
+    assert not mk.Logs.from_table(bare, ending="truncated").terminated.any()
+    with pytest.raises(mk.ArgumentError, match="says otherwise"):
+        mk.Logs.from_table(frame, ending="terminated")
+
+
+def test_one_step_data_need_no_episode_step_or_state():
+    logs = mk.Logs.from_table(pl.DataFrame({"action": [3, 7, 3], "reward": [1, 0, 0]}), one_step=True)
+    assert (logs.episodes, list(logs.actions), logs.terminated.all()) == (3, [3, 7], True)
+
+
+def test_measurements_are_continuous_and_levels_are_not():
+    frame = drifting_frame(20)
+    logs = mk.Logs.from_table(frame, ending="truncated")
+    assert logs.continuous
+    assert logs.to_frame()["next_state"].equals(frame.sort("episode", "step")["next_state"])
+    levels = frame.with_columns((pl.col("state", "next_state") * 2).round() / 2)
+    assert not mk.Logs.from_table(levels, ending="truncated").continuous
+
+
+def test_the_fitted_model_approaches_the_true_one():
+    mdp = ending_model(sense="cost")
+    for frame in (cut := frame_of(mdp, 20_000, max_steps=3)), cut.drop("next_state"):
+        fitted = mk.Logs.from_table(frame).fit()
+        assert fitted.sense == "cost"
+        assert mk.solve(fitted, discount=1).values == pytest.approx(
+            mk.solve(mdp, discount=1).values, rel=0.05
+        )
+
+
+def test_a_state_in_which_nothing_was_done_is_left_out_of_the_model(read):
+    fitted = read(VISITS + "cy,0,new,call,0,0.5,lost,false\n").fit()
+    assert list(fitted.states) == ["new", "warm"]
+    assert mk.evaluate(fitted, {"new": "call", "warm": "offer"}, discount=1).start_value == pytest.approx(
+        29.5
+    )
+
+
+def test_logs_are_collected_from_gymnasium():
+    lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
+    logs = mk.Logs.collect(lake, np.tile([0, 0.75, 0.25, 0], (16, 1)), episodes=300, max_steps=8)
+    frame = logs.to_frame()
+    assert set(frame.select("action", "probability").rows()) == {(1, 0.75), (2, 0.25)}
+    assert (frame["action"] == 1).mean() == pytest.approx(0.75, abs=0.05)
+    assert mk.solve(logs.fit(), discount=0.9).start_value == pytest.approx(0.9**5)
+
+    pole = mk.Logs.collect(
+        gymnasium.make("CartPole-v1"), lambda seen: int(seen[3] > 0), episodes=3, max_steps=9
+    )
+    assert (pole.continuous, pole.steps, len(pole.states[0]), pole.terminated.any()) == (True, 27, 4, False)
+
+
+def test_an_endless_episode_is_refused():
+    with pytest.raises(mk.LimitError, match="max_steps"):
+        mk.Logs.collect(ending_model(end=0.0).env(), HABIT, episodes=10_000)
+
+
+def test_logs_are_saved_and_selected(read, tmp_path):
+    for logs in read().select([1]), mk.Logs.from_table(drifting_frame(9), ending="truncated"):
+        logs.save(tmp_path / "logs.mdpkit")
+        assert mk.load(tmp_path / "logs.mdpkit").to_frame().equals(logs.to_frame())
+    assert read().select([1]).to_frame().equals(read().to_frame()[2:])
