@@ -39,6 +39,8 @@ def estimate(
     the samples may not show them. Ctrl-C returns the estimate so far.
     """
     access = access_of(source, "estimate")
+    if access == "jax":
+        source, access = import_module("mdpkit.neural.jax_env").Stepped(source), "environment"
     if not isinstance(confidence, Real) or not 0 < confidence < 1:
         raise ArgumentError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does.")
     if isinstance(policy, EstimationMethod) or (policy is None and access != "logs"):

@@ -107,7 +107,8 @@ def access_of(source: Any, verb: str) -> Access:
         return "vector"
     if getattr(source, "access", None) in ("simulator", "logs"):
         return source.access  # type: ignore[no-any-return]
-    if hasattr(source, "step") and (hasattr(source, "default_params") or hasattr(source, "init")):
+    env = source[0] if isinstance(source, tuple) and len(source) == 2 else source  # with its parameters
+    if hasattr(env, "step") and (hasattr(env, "default_params") or hasattr(env, "init")):
         return "jax"  # as gymnax and pgx have them
     if isinstance(source, MDP):
         exact = "solve" if verb == "learn" else "evaluate"

@@ -17,7 +17,7 @@ from mdpkit.model.objective import whole_number
 from mdpkit.model.validate import numbers
 from mdpkit.problems.linear import FeaturedMDP
 
-_STEP_SIZE = Decay(start=0.5, power=0.7, delay=100)
+_STEP_SIZE = Decay(start=0.5, power=0.75, delay=100)
 
 
 def feature_rows(world: World, given: FeaturesLike | None) -> tuple[Features, Rows]:

@@ -36,6 +36,7 @@ class Rate(NamedTuple):
     power: float
     haste: float  # 1 / delay
     floor: float
+    settled: float  # the visit from which the floor holds
 
 
 def check_schedule(settings: object, name: str, most: float = 1.0, *, zero: bool = False) -> None:
@@ -53,14 +54,24 @@ def as_rate(schedule: Schedule | None, default: Decay) -> Rate:
     if schedule is None:
         schedule = default
     if not isinstance(schedule, Decay):
-        return Rate(float(schedule), 0.0, 0.0, 0.0)
-    return Rate(float(schedule.start), float(schedule.power), 1 / schedule.delay, float(schedule.floor))
+        schedule = Decay(start=schedule, power=0)
+    start, power, floor = float(schedule.start), float(schedule.power), float(schedule.floor)
+    if not power:
+        return Rate(start, 0.0, 0.0, start, 0.0)
+    age = math.exp(min(math.log(start / floor) / power, 700)) if floor else math.inf
+    return Rate(start, power, 1 / schedule.delay, floor, 1 + (age - 1) * schedule.delay)
 
 
 @jitable()
 def rate_at(rate: Rate, visit: float) -> float:
-    if rate.power == 0:
-        return rate.start
-    age = 1 + (visit - 1) * rate.haste
-    slowing = age if rate.power == 1 else math.sqrt(age) if rate.power == 0.5 else age**rate.power
+    if visit >= rate.settled:
+        return rate.floor
+    slowing = age = 1 + (visit - 1) * rate.haste
+    # A general power would cost a third of a whole step, so the defaults are ones that roots give.
+    if rate.power == 0.5:
+        slowing = math.sqrt(age)
+    elif rate.power == 0.75:
+        slowing = math.sqrt(age * math.sqrt(age))
+    elif rate.power != 1:
+        slowing = age**rate.power
     return max(rate.start / slowing, rate.floor)

@@ -56,7 +56,11 @@ def _round_up(steps: int, granule: int) -> int:
 
 
 def drive(
-    session: Session, steps: int | None, episodes: int | None, measure: Callable[[], None] = lambda: None
+    session: Session,
+    steps: int | None,
+    episodes: int | None,
+    measure: Callable[[], None] = lambda: None,
+    after_stretch: Callable[[], None] | None = None,
 ) -> bool:
     """Spend the budget, calling `measure` at each checkpoint. Returns whether Ctrl-C stopped it early."""
     most_steps, most_episodes = steps or UNLIMITED, episodes or UNLIMITED
@@ -78,6 +82,8 @@ def drive(
                 session.checkpoint()
                 measure()
                 due = next_checkpoint(tally.steps, granule)
+            if after_stretch:
+                after_stretch()
             done = max(tally.steps / most_steps, tally.episodes / most_episodes)
             share = done if steps or episodes else None
             progress.report("Step {:,}, episode {:,}", tally.steps, tally.episodes, done=share)

@@ -1,6 +1,5 @@
 """How rules choose among a state's pairs, given a value for each."""
 
-from typing import Any
 
 import numpy as np
 
@@ -18,33 +17,36 @@ def best_value(q: Floats, scene: Scene, state: int) -> float:
 
 
 @jitable()
-def any_reaching(q: Floats, scene: Scene, state: int, least: float) -> int:
+def _any_reaching(q: Floats, scene: Scene, state: int, least: float) -> int:
     """One of the allowed pairs whose value is not below `least`, each as likely as the others."""
-    first, stop = np.int64(scene.first_pair[state]), np.int64(scene.first_pair[state + 1])
     count = 0
-    found: Any = first
-    for pair in range(first, stop):
+    for pair in pairs_of(scene, state):
+        count += scene.allowed[pair] & (not q[pair] < least)
+    left, found = int(uniform(scene.stream) * count), int(np.int64(scene.first_pair[state]))
+    for pair in pairs_of(scene, state):
         reaches = scene.allowed[pair] & (not q[pair] < least)
-        count, found = count + reaches, pair if reaches else found
-    if count > 1:
-        count, found = int(uniform(scene.stream) * count), first - 1
-        while count >= 0:
-            found += 1
-            count -= scene.allowed[found] & (not q[found] < least)
-    return found  # type: ignore[no-any-return]
-
-
-@jitable()
-def greedy(q: Floats, scene: Scene, state: int) -> int:
-    """Ties are broken at random."""
-    return any_reaching(q, scene, state, best_value(q, scene, state))
+        found, left = pair if reaches & (left == 0) else found, left - reaches
+    return found
 
 
 @jitable()
 def mostly_greedy(q: Floats, scene: Scene, state: int, exploration: float) -> int:
-    """With probability `exploration`, any allowed pair."""
-    explores = uniform(scene.stream) < exploration
-    return any_reaching(q, scene, state, -np.inf if explores else best_value(q, scene, state))
+    """With probability `exploration`, any allowed pair. Ties are broken at random."""
+    best = -np.inf
+    if exploration == 0 or uniform(scene.stream) >= exploration:
+        found, second = scene.first_pair[state], best
+        for pair in range(scene.first_pair[state], scene.first_pair[state + 1]):
+            value = q[pair] if scene.allowed[pair] else -np.inf
+            found, second = pair if value > best else found, max(second, min(best, value))
+            best = max(best, value)
+        if second < best:
+            return int(np.int64(found))
+    return _any_reaching(q, scene, state, best)
+
+
+@jitable()
+def greedy(q: Floats, scene: Scene, state: int) -> int:
+    return mostly_greedy(q, scene, state, 0.0)
 
 
 @jitable()

@@ -7,6 +7,8 @@ from typing import Any
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
 from mdpkit.experience.session import drive, next_checkpoint
+from mdpkit.files.paths import FilePath
+from mdpkit.learning.checkpoints import require_unused, saving_now_and_then
 from mdpkit.learning.curve import Curve, Point
 from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge
@@ -28,13 +30,15 @@ def learn(
     tol: float | None = None,
     behaviour: Any = None,
     seed: int = 0,
+    checkpoint: FilePath | None = None,
 ) -> Run:
     """Learn a good policy from a Gymnasium environment, `mdp.env()`, a simulator or logs.
 
     The objective is a `discount`, a `horizon`, or else the model's own. The run stops after `steps` or
     `episodes`, whichever comes first; the variance-reduced methods stop at the accuracy `tol`. An episode
     is cut off after `max_steps`, which is not taken for its end. Ctrl-C returns the run so far.
-    With logs, `behaviour` is the policy that made them, if it is known.
+    With logs, `behaviour` is the policy that made them, if it is known. With `checkpoint`, the run so far is
+    saved to that new file about twice a minute, and at the end.
     """
     access = access_of(source, "learn")
     task = LearningTask(
@@ -55,9 +59,13 @@ def learn(
             task
         )
     method = check_method(method, LearningMethod, access, "learn")
+    if checkpoint is not None:
+        if access == "logs":
+            raise ArgumentError("A run on logs cannot be resumed, so it takes no checkpoint=.")
+        require_unused(checkpoint)
     if access == "logs":
         return method.from_logs(task)
-    return _run(method, task, None)
+    return _run(method, task, None, checkpoint)
 
 
 def resume(
@@ -67,6 +75,7 @@ def resume(
     steps: int | None,
     episodes: int | None,
     tol: float | None,
+    checkpoint: FilePath | None,
 ) -> Run:
     mark = run.bookmark
     if mark is None:
@@ -89,12 +98,13 @@ def resume(
         max_steps=mark.max_steps,
         tol=check_tol(tol) or mark.tol,
     )
-    return _run(
-        check_method(method or run.method, LearningMethod, access_of(source, "learn"), "learn"), task, run
-    )
+    if run.interrupted and steps is None and episodes is None:
+        task = task.with_budget(*mark.budget)
+    method = check_method(method or run.method, LearningMethod, access_of(source, "learn"), "learn")
+    return _run(method, task, run, checkpoint)
 
 
-def _run(method: LearningMethod, task: LearningTask, earlier: Run | None) -> Run:
+def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkpoint: FilePath | None) -> Run:
     if task.tol is not None and not method.takes_tol:
         raise ArgumentError(f"{type(method).__name__} promises no accuracy, so it takes steps=, not tol=.")
     if task.steps is None and task.episodes is None and (budget := method.default_steps(task)):
@@ -109,31 +119,43 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None) -> Run
         loss, regret = judge.measure(learner, steps - judged) if judge else (math.nan, math.nan)
         points.append(Point(steps, episodes, task.sign * total + 0.0, loss, regret))
 
-    interrupted = drive(learner, task.steps, task.episodes, measure)
+    def so_far(interrupted: bool = True) -> Run:
+        findings = learner.findings()
+        return Run(
+            **vars(findings),
+            method=method,
+            objective=task.objective,
+            sense=task.sense,
+            seed=task.seed,
+            steps=learner.tally.steps,
+            episodes=learner.tally.episodes,
+            curve=Curve.of(points),
+            interrupted=interrupted,
+            mdp=task.mdp,
+            visits=None if task.mdp is None else learner.visits(),
+            bookmark=Bookmark(
+                access=access_of(task.source, "learn"),
+                own_model=task.simulator is not None and task.mdp is not None,
+                time_limit=task.time_limit,
+                max_steps=task.max_steps,
+                tol=task.tol,
+                budget=(task.steps, task.episodes),
+                memory=learner.memory(),
+            ),
+        )
+
+    def checked_so_far() -> Run:
+        learner.check()  # a run that has diverged must not replace a sound one
+        return so_far()
+
+    keep = None if checkpoint is None else saving_now_and_then(checkpoint, checked_so_far)
+    interrupted = drive(learner, task.steps, task.episodes, measure, keep)
     if not points or points[-1].steps < learner.tally.steps:
         measure()
-    findings = learner.findings()
-    return Run(
-        **vars(findings),
-        method=method,
-        objective=task.objective,
-        sense=task.sense,
-        seed=task.seed,
-        steps=learner.tally.steps,
-        episodes=learner.tally.episodes,
-        curve=Curve.of(points),
-        interrupted=interrupted,
-        mdp=task.mdp,
-        visits=None if task.mdp is None else learner.visits(),
-        bookmark=Bookmark(
-            access=access_of(task.source, "learn"),
-            own_model=task.simulator is not None and task.mdp is not None,
-            time_limit=task.time_limit,
-            max_steps=task.max_steps,
-            tol=task.tol,
-            memory=learner.memory(),
-        ),
-    )
+    run = so_far(interrupted)
+    if checkpoint is not None:
+        run.save(checkpoint)
+    return run
 
 
 def _restore(learner: Learner, earlier: Run) -> list[Point]:

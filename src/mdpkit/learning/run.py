@@ -12,6 +12,7 @@ from mdpkit._shown import Shown
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import Access
 from mdpkit.files.archive import Saveable
+from mdpkit.files.paths import FilePath
 from mdpkit.files.storable import require, storable
 from mdpkit.learning.curve import Curve
 from mdpkit.learning.judge import Judge
@@ -40,6 +41,7 @@ class Bookmark:
     max_steps: int | None
     tol: float | None
     memory: dict[str, Any]
+    budget: tuple[int | None, int | None] = (None, None)  # steps and episodes, from the very start
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -138,15 +140,17 @@ class Run(Saveable, Shown):
         steps: int | None = None,
         episodes: int | None = None,
         tol: float | None = None,
+        checkpoint: FilePath | None = None,
     ) -> "Run":
         """A new run that goes on from this one for `steps` or `episodes` more.
 
         On a model's own environment or simulator it equals an unbroken run, and needs no `source`. Any other
-        environment begins a new episode. `method` supplies again what a file cannot hold, such as a function.
+        environment may begin a new episode. `method` supplies again what a file cannot hold, such as a
+        function. With no budget, a run that was interrupted, or a checkpoint, goes on to the one that it had.
         """
         from mdpkit.learning.learn import resume
 
-        return resume(self, source, method, steps, episodes, tol)
+        return resume(self, source, method, steps, episodes, tol, checkpoint)
 
     def to_frame(self) -> "pl.DataFrame":
         """The policy with each state's value, or the curve if the states cannot be listed."""

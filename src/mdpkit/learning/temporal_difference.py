@@ -14,7 +14,7 @@ from mdpkit.learning.method import Learner, LearningMethod, LearningTask
 from mdpkit.learning.tabular import TableLearner, learning_world
 from mdpkit.problems._build import number
 
-STEP_SIZE = Decay(power=0.8, delay=30)
+STEP_SIZE = Decay(power=0.75, delay=10)
 
 
 class QTable(NamedTuple):

@@ -10,20 +10,21 @@ from matplotlib.figure import Figure
 from mdpkit._jit import Floats, Ints
 from mdpkit.report.style import ACCENT, MUTED, WIDTH, plain_numbers
 
-_LOGARITHMIC_PAST = 300_000  # steps, by which the early ones would be lost in a corner
+_LOGARITHMIC_PAST = 30_000  # steps, by which the early ones would be lost in a corner
 
 
 class Line(NamedTuple):
     name: str
     values: Floats  # NaN where unmeasured
     from_zero: bool = False
+    logarithmic: bool = False  # in the steps, if they are many
 
 
 def curves(figure: Figure, steps: Ints, lines: Sequence[Line]) -> None:
     """A panel for each line, one above the other."""
-    figure.set_size_inches(WIDTH, 1.2 + 1.9 * len(lines))
-    panels = figure.subplots(len(lines), sharex=True, squeeze=False)[:, 0]
-    for axes, (name, values, from_zero) in zip(panels, lines, strict=True):
+    figure.set_size_inches(WIDTH, 1.0 + 2.1 * len(lines))
+    panels = figure.subplots(len(lines), squeeze=False)[:, 0]
+    for axes, (name, values, from_zero, logarithmic) in zip(panels, lines, strict=True):
         known = np.isfinite(values)
         axes.plot(
             steps[known], values[known], color=ACCENT, marker="." if known.sum() < 30 else "", clip_on=False
@@ -33,7 +34,8 @@ def curves(figure: Figure, steps: Ints, lines: Sequence[Line]) -> None:
         axes.set_ylim(bottom=0 if from_zero else None)
         axes.yaxis.set_major_formatter(plain_numbers())
         axes.grid()
-    _steps_axis(panels[-1], steps, len(lines) > 1 or not lines[0].name.startswith("Regret"))
+        _steps_axis(axes, steps, logarithmic)
+    panels[-1].set_xlabel("steps")
 
 
 def narrowing(figure: Figure, history: Floats, name: str, interval_name: str) -> None:
@@ -49,7 +51,7 @@ def narrowing(figure: Figure, history: Floats, name: str, interval_name: str) ->
     bottom, top = np.percentile(late[np.isfinite(late)], [0, 100])
     if top > bottom:
         axes.set_ylim(bottom - 0.3 * (top - bottom), top + 0.3 * (top - bottom))
-    axes.set_ylabel(name)
+    axes.set(xlabel="steps", ylabel=name)
     axes.yaxis.set_major_formatter(plain_numbers())
     axes.grid()
     _steps_axis(axes, steps, True)
@@ -60,5 +62,4 @@ def _steps_axis(axes: Axes, steps: Floats | Ints, may_be_logarithmic: bool) -> N
         axes.set_xscale("log")
     else:
         axes.set_xlim(left=0)
-    axes.set_xlabel("steps")
     axes.xaxis.set_major_formatter(plain_numbers())

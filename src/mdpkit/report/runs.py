@@ -92,9 +92,13 @@ def _state_table(run: Run, length: tables.Length) -> Table | None:
 def _lines(run: Run) -> dict[str, Any]:
     from mdpkit.report.run_charts import Line
 
+    # A table learns most in its first steps, which a logarithmic axis spreads out.
+    tabular = run.table is not None
     lines = {
-        "returns": Line(f"Total {run.sense} of an episode, while exploring", run.curve.mean_return),
-        "loss": Line("Loss of the policy so far, against the best", run.curve.loss, True),
+        "returns": Line(
+            f"Total {run.sense} of an episode, while exploring", run.curve.mean_return, False, tabular
+        ),
+        "loss": Line("Loss of the policy so far, against the best", run.curve.loss, True, tabular),
         "regret": Line("Regret: what the actions so far gave up", run.curve.regret, True),
     }
     return {kind: line for kind, line in lines.items() if np.isfinite(line.values).any()}

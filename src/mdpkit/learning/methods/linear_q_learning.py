@@ -26,7 +26,7 @@ from mdpkit.learning.linear_policy import LinearPolicy
 from mdpkit.learning.method import Findings, Learner, LearningMethod, LearningTask
 from mdpkit.learning.tabular import Layout, PlayingLearner, learning_world
 
-_STEP_SIZE = Decay(start=0.5, power=0.7, delay=300)
+_STEP_SIZE = Decay(start=0.5, power=0.75, delay=300)
 _EXPLORATION = Decay(power=0.5, delay=1000, floor=0.05)
 _ADVICE = (
     "Q-learning bootstraps off-policy, and with features that can feed on its own errors: the deadly triad. "
