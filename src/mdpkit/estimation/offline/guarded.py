@@ -29,6 +29,7 @@ _FEWEST_STEPS = 30
 _DISAGREEMENT = 0.995  # the confidence at which two estimators must differ
 _CUSHION = 0.5  # of the model's sampling error, for a dependence on the past too faint to detect
 _WEIGHTS_CUSHION = 0.15
+_HANDICAP = 1.3
 _WEIGHTED, _STEPWISE = "weighted importance sampling", "weighted per-decision"
 _ROBUST, _MODEL, _LINEAR = "weighted doubly robust", "fitted model", "fitted Q evaluation"
 
@@ -82,28 +83,33 @@ def _on_policy(question: Question, answer: Answer, mean: Reading) -> Answer:
     return replace(answer, logged=answer.reading)
 
 
+def _by_weights(question: Question, others: dict[str, Reading]) -> Reading:
+    """The doubly robust reading, unless poor fitted values make it clearly the wider.
+
+    Whole-episode weights are the steadier if the reward comes at the end, and the others if it is spread.
+    """
+    handicaps = {_ROBUST: 1.0, _STEPWISE: _HANDICAP, _WEIGHTED: _HANDICAP}
+    rivals = [name for name in handicaps if name in others]
+    sound = [name for name in rivals if others[name].sure is None]
+    best = min(sound, key=lambda name: handicaps[name] * _width(question, others[name]), default=rivals[0])
+    return _cushioned(question, others[best])
+
+
 def _from_weights(question: Question, others: dict[str, Reading]) -> Answer:
-    # Whole-episode weights are the steadier if the reward comes at the end, the others if it is spread.
-    sharpest = min(
-        others[_WEIGHTED], others[_STEPWISE], key=lambda other: (other.sure is not None, other.variance)
-    )
-    reading = others[_STEPWISE] if sharpest.sure and question.discount < 1 else sharpest
-    robust = others.get(_ROBUST)
-    if robust and (robust.sure or _width(question, robust) <= 1.5 * _width(question, reading)):
-        reading = robust
-    if robust:
+    reading = _by_weights(question, others)
+    if _ROBUST in others:
         from mdpkit.estimation.offline.fitted_q_evaluation import FittedQEvaluation
 
         with suppress(ConvergenceError):
             others[_LINEAR] = linear = FittedQEvaluation().answer(question).reading
             if reading.sure and reading.sure[0] <= linear.value <= reading.sure[1]:
                 reading = replace(reading, value=linear.value)
-    return Answer(reading=_cushioned(question, reading), basis=basis_of(reading))
+    return Answer(reading=reading, basis=basis_of(reading))
 
 
 def _from_table(question: Question, others: dict[str, Reading]) -> Answer:
     answer, test = model_answer(question), check_markov(question)
-    model, robust = answer.reading, _cushioned(question, others[_ROBUST])
+    model, robust = answer.reading, _by_weights(question, others)
     cushioned = _stretched(question, model, _CUSHION, robust.interval(question.level))
     others[_MODEL], answer = model, replace(answer, markov_p_value=test.p_value)
     on_weights = replace(answer, reading=robust, logged=None, basis=basis_of(robust))
@@ -116,7 +122,7 @@ def _from_table(question: Question, others: dict[str, Reading]) -> Answer:
             return on_weights
     elif question.logs.steps < _FEWEST_STEPS:
         question.note("The logs are too short to show how far the fitted model can be trusted.")
-    elif _disagree(question, model, robust):
+    elif _disagree(question, model, others[_ROBUST]):
         question.note("The fitted model and the importance weights disagree, so the interval holds both.")
     elif robust.sure is None and (
         logger(question).varies or _width(question, robust) < _width(question, cushioned)

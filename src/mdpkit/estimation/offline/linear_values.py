@@ -12,7 +12,8 @@ from mdpkit.estimation.offline.fitted import Fitted
 from mdpkit.estimation.offline.question import Question
 from mdpkit.estimation.offline.reading import Reading, sampled
 from mdpkit.estimation.offline.regression import Design, Regression
-from mdpkit.estimation.offline.weighting import Control, plain_gains
+from mdpkit.estimation.offline.weighting import Control
+from mdpkit.estimation.offline.weights import plain_gains
 from mdpkit.experience.logs.tally import Tally, pooled
 from mdpkit.model.dynamics import END
 
@@ -125,4 +126,4 @@ def linear_control(question: Question, design: Design, folds: int, ridge: float 
                 first[own] = node[question.first_state[own]]
             cut = own & question.cut & ((question.lengths == at + 1) | (not question.horizon))
             tail[cut] = onward[logs.move[question.stop[cut] - 1]]
-    return Control(plain_gains(question, gain, np.zeros(logs.episodes)), first, tail)
+    return Control(plain_gains(gain, np.zeros(logs.episodes)), first, tail)

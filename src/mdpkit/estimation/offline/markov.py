@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from mdpkit._jit import Codes, Floats, Ints, jitable, kernel
+from mdpkit._jit import Floats, Ints, jitable, kernel
 from mdpkit.estimation.offline.cross_fit import table_control
 from mdpkit.estimation.offline.model_error import modelled
 from mdpkit.estimation.offline.question import Question
 from mdpkit.estimation.offline.weighting import ratios
-from mdpkit.estimation.offline.weights import Ratios
+from mdpkit.estimation.offline.weights import Gains, Ratios, gain_at
 from mdpkit.experience.logs.rows import UNKNOWN
 
 CLUES = (
@@ -54,13 +54,10 @@ def check_markov(question: Question) -> MarkovTest:
     ):  # where steps are missing because they did not end the episode, the rest are no fair sample
         stop = np.minimum(stop - blind, logs.start[:-1] + np.bincount(question.lengths[blind]).argmax() - 1)
     sums, spread = np.zeros((pairs, 2, len(CLUES), 2)), np.zeros((pairs, _WIDTH + 1))
-    onward = np.ascontiguousarray(gains.by_move[:, 0])
     mark = np.random.default_rng(0).standard_normal(len(logs.states))[moves.pair_state]
     # After each pair's means come the number of rows behind them, and the number in the present block.
     means, block = np.zeros((2, pairs, _WIDTH + 2)), np.empty((_BLOCK + 1, _WIDTH))
-    _correlate(
-        ratios(question), stop, gains.fold, moves.pair, logs.reward, onward, mark, means, block, sums, spread
-    )
+    _correlate(ratios(question), stop, gains, mark, means, block, sums, spread)
     products, squares = sums[..., 0].reshape(pairs, -1) / _OVERSPREAD**0.5, sums[..., 1].reshape(pairs, -1)
     seen = spread[:, _WIDTH]
     # Until a rare outcome has met a rare clue, the products understate their own spread.
@@ -86,16 +83,14 @@ def check_markov(question: Question) -> MarkovTest:
 def _correlate(
     steps: Ratios,
     stop: Ints,
-    fold: Codes,
-    pair: Codes,
-    reward: Floats,
-    onward: Floats,
+    gains: Gains,
     mark: Floats,
     means: Floats,
     block: Floats,
     sums: Floats,
     spread: Floats,
 ) -> None:
+    fold, pair, reward = gains.fold, gains.expected.place, gains.reward
     clues, done, apart = _WIDTH - 2, 0, block[_BLOCK]
     for episode in range(len(stop)):
         first, mean = steps.start[episode], means[fold[episode]]
@@ -112,7 +107,7 @@ def _correlate(
                     favours,
                 )
                 now[4], now[5], now[6], now[7] = last_mark, last_reward, rewards, outcomes
-                now[8], now[9] = reward[row], reward[row] + onward[fold[episode], move]
+                now[8], now[9] = reward[row], gain_at(gains, episode, np.uint64(row), 0, move)
                 mean[cell, _WIDTH + 1] += 1
                 if mean[cell, _WIDTH] >= _WARM * mean[cell, _WIDTH + 1]:
                     spread[cell, _WIDTH] += 1

@@ -56,7 +56,7 @@ class Reading:
             return replace(self, value=value, sure=(ours[0] - theirs[1], ours[1] - theirs[0]))
         paired = sampled(value, influence)
         unexplained = sum(
-            max(part.variance - float(part.influence @ part.influence), 0.0) for part in (self, other)
+            max(part.variance - sampled(0.0, part.influence).variance, 0.0) for part in (self, other)
         )
         if len(influence) < _FEWEST_PAIRED:
             unpaired = (math.sqrt(self.variance) + math.sqrt(other.variance)) ** 2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Codes, Floats
+from mdpkit._jit import Floats
 from mdpkit.estimation.offline import weights
 from mdpkit.estimation.offline.behaviour import probabilities, support_of
 from mdpkit.estimation.offline.betting import least_mean
@@ -59,17 +59,11 @@ def _limits(question: Question) -> Limits:
     return Limits(low, high, question.cut)
 
 
-def plain_gains(question: Question, gain: Floats, closing: Floats) -> Gains:
-    """Gains that are given step by step."""
-    fold: Codes = np.zeros(len(closing), np.int32)
-    return Gains(gain, fold, np.zeros((1, 1, len(question.logs.moves.pair))), closing)
-
-
 @remembered
 def no_control(question: Question) -> Control:
     tail = np.zeros(len(question.cut))
     tail[question.cut] = question.span.guess(question.lengths[question.cut])
-    return Control(plain_gains(question, question.logs.reward, question.discount * tail), 0 * tail, tail)
+    return Control(weights.plain_gains(question.logs.reward, question.discount * tail), 0 * tail, tail)
 
 
 @remembered

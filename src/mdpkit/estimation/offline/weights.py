@@ -30,13 +30,26 @@ class Ratios(NamedTuple):
     discount: float
 
 
+class Terms(NamedTuple):
+    """A term for each move, through a table that is small enough to stay in the processor's cache."""
+
+    place: Codes  # [moves]
+    table: Floats  # [folds, steps or 1, places]
+
+
 class Gains(NamedTuple):
-    """What is weighted: a step's reward, plus terms for its move and, at the last step, for its episode."""
+    """What is weighted: a step's reward, plus `onward` less `expected`, plus `closing` at the last step."""
 
     reward: Floats  # [steps]
-    fold: Codes  # [episodes]
-    by_move: Floats  # [folds, steps or 1, moves]
     closing: Floats  # [episodes]
+    fold: Codes  # [episodes], or empty if there are no terms
+    onward: Terms
+    expected: Terms
+
+
+def plain_gains(reward: Floats, closing: Floats) -> Gains:
+    none = Terms(np.zeros(0, np.int32), np.zeros((0, 0, 0)))
+    return Gains(reward, closing, none.place, none, none)
 
 
 class Limits(NamedTuple):
@@ -108,8 +121,19 @@ def _rescaled(factor: float, exponent: int) -> tuple[float, int]:
 
 
 @jitable()
-def _gain(gains: Gains, by_move: Floats, move: Codes, row: np.uint64, step: int) -> float:
-    return float(gains.reward[row] + by_move[min(step, len(by_move) - 1), np.uint32(move[row])])
+def _term(terms: Terms, fold: int, step: int, move: int) -> float:
+    row = min(step, terms.table.shape[1] - 1)
+    return float(terms.table[np.uint32(fold), np.uint64(row), np.uint32(terms.place[np.uint32(move)])])
+
+
+@jitable()
+def gain_at(gains: Gains, episode: int, row: np.uint64, step: int, move: int) -> float:
+    if not len(gains.fold):
+        return float(gains.reward[row])
+    fold = gains.fold[episode]
+    return float(
+        gains.reward[row] + _term(gains.onward, fold, step, move) - _term(gains.expected, fold, step, move)
+    )
 
 
 @kernel()
@@ -117,12 +141,11 @@ def _weigh(ratios: Ratios, gains: Gains, limits: Limits, sums: Sums) -> None:
     discount = ratios.discount
     for episode in range(len(ratios.stop)):
         first, length = ratios.start[episode], ratios.stop[episode] - ratios.start[episode]
-        by_move = gains.by_move[gains.fold[episode]]
         factor, exponent, size, worth = 1.0, 0, 1.0, 1.0
         total = weighted = stake = above_low = below_high = 0.0
         for step in range(length):
             row, at = np.uint64(first + step), np.uint64(step)
-            gain, onward = _gain(gains, by_move, ratios.move, row, step), discount
+            gain, onward = gain_at(gains, episode, row, step, ratios.move[row]), discount
             if step == length - 1:
                 gain += gains.closing[episode]
                 onward = discount if limits.cut[episode] else 0.0
@@ -157,7 +180,6 @@ def _influence(
 ) -> None:
     for episode in range(len(ratios.stop)):
         first, length = ratios.start[episode], ratios.stop[episode] - ratios.start[episode]
-        by_move = gains.by_move[gains.fold[episode]]
         factor, exponent, worth, total = 1.0, 0, 1.0, 0.0
         for step in range(length):
             row, at = np.uint64(first + step), np.uint64(step)
@@ -166,7 +188,7 @@ def _influence(
                 break
             if not _SMALL < factor < _LARGE:
                 factor, exponent = _rescaled(factor, exponent)
-            gain = _gain(gains, by_move, ratios.move, row, step)
+            gain = gain_at(gains, episode, row, step, ratios.move[row])
             if step == length - 1:
                 gain += gains.closing[episode]
             share = factor * _FALLS[np.uint64(min(sums.exponent[at] - exponent, len(_FALLS) - 1))]
