@@ -1,0 +1,1 @@
+"""Methods × seeds, on an executor."""

@@ -1,0 +1,161 @@
+"""A digest of a source or a method that is the same in every process, and changes when the thing does.
+
+A pickle will not do. It holds line numbers, caches and the order of sets, and leaves out imported code.
+"""
+
+import copyreg
+import dis
+import hashlib
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Mapping
+from functools import cache, cached_property
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from mdpkit.experience.environment import ModelEnv
+from mdpkit.model.labels import Labels
+from mdpkit.model.mdp import MDP
+
+_PLAIN = {type(None), bool, int, float, complex, str, bytes}
+_GYMNASIUM_CACHES = "_np_random", "_np_random_seed", "_cached_spec"  # a run seeds its environment anew
+
+
+def fingerprint(value: Any) -> str:
+    return _Digests().of(value).hex()
+
+
+def is_library(module: str | None) -> bool:
+    """Whether a module is installed, rather than the user's own and open to editing."""
+    package = (module or "__main__").partition(".")[0]
+    if package == "mdpkit" or package in sys.stdlib_module_names:
+        return True
+    file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
+    return package != "__main__" and file.startswith(_library_folders())
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    folders = sysconfig.get_path("purelib"), site.getusersitepackages(), *site.getsitepackages()
+    return tuple(os.path.join(folder, "") for folder in folders)
+
+
+class _Digests:
+    def __init__(self) -> None:
+        self._met: dict[int, tuple[Any, bytes]] = {}  # holds the value, so that its id stays its own
+
+    def of(self, value: Any) -> bytes:
+        if type(value) in _PLAIN:
+            return _hash(ascii(value).encode())
+        if id(value) not in self._met:
+            self._met[id(value)] = value, _hash(b"a cycle")
+            self._met[id(value)] = value, _hash(type(value).__name__.encode(), self._content(value))
+        return self._met[id(value)][1]
+
+    def _content(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            flat = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+            return _hash(f"{value.dtype}{value.shape}".encode(), flat)
+        if type(value) in (set, frozenset):
+            return b"".join(sorted(map(self.of, value)))
+        if type(value) in (list, tuple):
+            plain = set(map(type, value)) <= _PLAIN
+            return ascii(value).encode() if plain else b"".join(map(self.of, value))
+        return self.of(_parts(value))
+
+
+def _hash(*pieces: Any) -> bytes:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.digest()[:16]
+
+
+def _parts(value: Any) -> Any:
+    """What makes the value what it is."""
+    if type(value) is dict:
+        return list(value), list(value.values())
+    if isinstance(value, MDP | Labels):
+        return value.to_stored()
+    if type(value) is ModelEnv:
+        return value.simulator, value.max_steps
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_consts, value.co_names, value.co_argcount
+    if isinstance(value, FunctionType):
+        return _function_parts(value)
+    if isinstance(value, type):
+        if is_library(value.__module__):
+            return value.__module__, value.__qualname__
+        members = [
+            (name, member)
+            for name, member in vars(value).items()
+            if isinstance(member, FunctionType) or not (name.startswith("__") or name == "_abc_impl")
+        ]
+        return value.__name__, value.__bases__, members
+    if isinstance(value, property | cached_property):
+        return value.fget if isinstance(value, property) else value.func
+    return _object_parts(value)
+
+
+def _function_parts(function: FunctionType) -> Any:
+    cells = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
+    if is_library(function.__globals__.get("__name__")):
+        return (
+            function.__module__,
+            function.__qualname__,
+            cells if "<" in function.__code__.co_qualname else (),
+        )
+    used = _named(function.__globals__, _names_read(function.__code__, "LOAD_GLOBAL", "LOAD_NAME"))
+    attributes = _names_read(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
+    modules = [each for each in (*used.values(), *cells) if isinstance(each, ModuleType)]
+    imported = []
+    for module in modules:  # the list grows, for package.module.name
+        if not is_library(module.__name__):
+            imported.append(found := _named(vars(module), attributes))
+            modules += [
+                each for each in found.values() if isinstance(each, ModuleType) and each not in modules
+            ]
+    return function.__code__, function.__defaults__, function.__kwdefaults__, cells, used, imported
+
+
+def _is_filled(cell: Any) -> bool:
+    return bool(cell != type(cell)())
+
+
+def _named(space: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    return {name: space[name] for name in names if name in space}
+
+
+def _names_read(code: CodeType, *operations: str) -> list[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = [_names_read(each, *operations) for each in code.co_consts if isinstance(each, CodeType)]
+    return sorted(names.union(*inner))
+
+
+def _object_parts(value: Any) -> Any:
+    kind = type(value)
+    try:
+        if "__wrapped__" in dir(value):  # a function that is cached, compiled or bound to its class
+            return value.__wrapped__
+        reduced = (
+            copyreg.dispatch_table[kind](value) if kind in copyreg.dispatch_table else value.__reduce_ex__(4)
+        )
+    except Exception:  # a lock, a file or a connection
+        return kind
+    if isinstance(reduced, str):
+        return reduced
+    build, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
+    if type(state) is dict:
+        state = {
+            name: state[name]
+            for name in sorted(state, key=str)
+            if name not in _GYMNASIUM_CACHES
+            and not isinstance(getattr(kind, str(name), None), cached_property)
+        }
+    return build, arguments, state, list(items or ()), list(pairs or ())
