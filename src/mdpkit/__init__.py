@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from mdpkit.experience.logs.logs import Logs as Logs
     from mdpkit.experience.schedules import Decay as Decay
     from mdpkit.experience.simulator import Simulator as Simulator
+    from mdpkit.experiments.compare import compare as compare
+    from mdpkit.experiments.comparison import Comparison as Comparison
+    from mdpkit.experiments.trial import Trial as Trial
     from mdpkit.files.archive import load as load
     from mdpkit.learning.learn import learn as learn
     from mdpkit.learning.linear_policy import LinearPolicy as LinearPolicy
