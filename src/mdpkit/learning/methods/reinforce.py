@@ -233,7 +233,7 @@ class REINFORCE(LinearSettings, LearningMethod):
         amounts = sign * logs.reward, logged_probabilities(episodes, task)
         logged = Logged(
             *(plain(part, np.int64) for part in places), *(plain(part, np.float64) for part in amounts)
-        )  # type: ignore[arg-type]
+        )
         rng = np.random.default_rng([task.seed, 2])
         for epoch in range(self.epochs):
             reinforce_from_logs(memory, logged, rng.permutation(logs.episodes))

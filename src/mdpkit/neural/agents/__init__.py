@@ -1,0 +1,1 @@
+"""How each neural method explores, and what it makes of a rollout."""

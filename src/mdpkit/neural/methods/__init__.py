@@ -1,0 +1,1 @@
+"""The settings of the neural methods. They can be made, listed and loaded without JAX."""
