@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from mdpkit.learning.methods.optimistic_q_learning import OptimisticQLearning as OptimisticQLearning
     from mdpkit.learning.methods.posterior_sampling import PosteriorSampling as PosteriorSampling
     from mdpkit.learning.methods.q_learning import QLearning as QLearning
+    from mdpkit.learning.methods.reinforce import REINFORCE as REINFORCE
     from mdpkit.learning.methods.sarsa import SARSA as SARSA
     from mdpkit.learning.methods.ucb_advantage import UCBAdvantage as UCBAdvantage
     from mdpkit.learning.methods.ucbvi import UCBVI as UCBVI
@@ -71,6 +72,10 @@ if TYPE_CHECKING:
     from mdpkit.model.objective import Objective as Objective
     from mdpkit.model.policy import Policy as Policy
     from mdpkit.model.policy import TablePolicy as TablePolicy
+    from mdpkit.neural.methods.dqn import DQN as DQN
+    from mdpkit.neural.methods.ppo import PPO as PPO
+    from mdpkit.neural.methods.reinforce import NeuralREINFORCE as NeuralREINFORCE
+    from mdpkit.neural.policy import NeuralPolicy as NeuralPolicy
     from mdpkit.planning.analysis.audit import Audit as Audit
     from mdpkit.planning.analysis.audit import audit as audit
     from mdpkit.planning.analysis.explanation import Explanation as Explanation
