@@ -24,6 +24,9 @@ def note_start(start: Floats, rows: Any, scene: Scene, move: Move) -> None:
 class LinearEstimator(PlayingEstimator):
     """For a rule whose memory has `start`: the sum of the first states' features, and then their number."""
 
+    def conclude(self) -> None:
+        self.require_an_end()
+
     def from_weights(self, weights: Floats, rows: Rows) -> dict[str, Any]:
         start, sign = self.knowledge.start, self.task.sign
         found = {"weights": sign * weights + 0.0, "notes": {"Features": f"{len(weights):,}", **self.notes}}
@@ -49,4 +52,5 @@ class GradientEstimator(LinearEstimator):
     def findings(self) -> dict[str, Any]:
         linear = self.knowledge.linear
         with np.errstate(all="ignore"):
-            return self.from_weights(linear.weights[0], Rows(linear.feature, linear.value))
+            found = self.from_weights(linear.weights[0], Rows(linear.feature, linear.value))
+        return found | {"notes": found["notes"] | self._guard.cautions(found["value"])}

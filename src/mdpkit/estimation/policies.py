@@ -10,6 +10,7 @@ import numpy as np
 from mdpkit._jit import Floats, jitable
 from mdpkit.errors import ArgumentError, PolicyError
 from mdpkit.estimation.method import EstimationTask, Estimator
+from mdpkit.experience.divergence import DivergenceError
 from mdpkit.experience.gym_world import MAX_ACTIONS, GymWorld
 from mdpkit.experience.loop import NO_CHOICE, Move, Scene, pairs_of
 from mdpkit.experience.playing import Playing, open_world
@@ -162,6 +163,14 @@ class PlayingEstimator(Playing, Estimator):
             raise PolicyError(
                 f"The policy takes action {world.actions[world.pair_action[pair]]!r}{place}, but the "
                 "behaviour never does, so no sample can show its worth. Let the behaviour take it sometimes."
+            )
+
+    def require_an_end(self) -> None:
+        """For a method with no interval to say so in."""
+        if self.world.never_ended:
+            raise DivergenceError(
+                f"No episode ended in {self.tally.steps:,} steps, so at discount 1 the value may be infinite. "
+                "Give a discount below 1 or a horizon, or more steps."
             )
 
     def _refuse_silence(self, name: str, state: int) -> None:

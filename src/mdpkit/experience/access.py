@@ -1,6 +1,7 @@
 """What a source lets a method do, and the request that `learn` and `estimate` hand to a method."""
 
 import copy
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from mdpkit.model.description import Sense
 from mdpkit.model.from_gymnasium import time_limit
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective, whole_number
+from mdpkit.model.validate import numbers
 
 Access = Literal["environment", "simulator", "logs", "vector", "jax"]
 
@@ -133,6 +135,15 @@ def objective_for(source: Any, discount: float | None, horizon: int | None) -> O
 
 def optional_count(value: object, name: str) -> int | None:
     return None if value is None else whole_number(value, name)
+
+
+def check_reward_range(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    ends = numbers(given, "reward_range")
+    if ends.shape != (2,) or not -math.inf < ends[0] <= ends[1] < math.inf:
+        raise ArgumentError(f"reward_range is {given!r}; it must be two finite numbers: (least, most).")
+    return float(ends[0]), float(ends[1])
 
 
 def fits(method: Any, access: Access) -> bool:

@@ -10,10 +10,14 @@ class DivergenceError(ConvergenceError):
     """The learned values grow without limit, so there is no result."""
 
 
+def largest_possible(world: World) -> float:
+    """The most that a value can be in size, by the rewards seen."""
+    return max(map(abs, world.reward_range)) * world.span
+
+
 def check_size(world: World, largest: float, at_first: float, advice: str) -> None:
     """`largest` is the size of the learned values now, and `at_first` what it was before learning."""
-    low, high = world.reward_range
-    possible = max(abs(low), high) * world.span
+    possible = largest_possible(world)
     if not largest <= _MARGIN * (possible + at_first):
         began = f" and began at {at_first:.3g}" if at_first else ""
         raise DivergenceError(

@@ -281,3 +281,15 @@ class FunctionFeatures(Features):
 
     def to_stored(self) -> dict[str, Any]:
         return {"function": None, "length": self.length, "takes_action": self.takes_action}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithFeatures:
+    """The settings of a method that takes features."""
+
+    features: FeaturesLike | None = None
+
+    def to_stored(self) -> dict[str, Any]:
+        """An archive holds no code, so a function is replaced by a stand-in that says so."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields | {"features": FunctionFeatures(None)} if callable(self.features) else fields

@@ -7,8 +7,8 @@ import numpy as np
 
 from mdpkit._jit import Floats, Indices, jitable, plain
 from mdpkit.errors import ArgumentError
-from mdpkit.experience.divergence import check_size
-from mdpkit.experience.features import Features, FeaturesLike, Rows, as_features
+from mdpkit.experience.divergence import check_size, largest_possible
+from mdpkit.experience.features import Features, FeaturesLike, Rows, WithFeatures, as_features
 from mdpkit.experience.gym_world import GymWorld
 from mdpkit.experience.loop import Scene
 from mdpkit.experience.schedules import Decay, Rate, Schedule, as_rate, check_schedule, rate_at
@@ -132,19 +132,27 @@ class Guard:
     def check(self) -> None:
         check_size(self._world, largest_value(self._linear), self._at_first, self._advice)
 
+    def cautions(self, value: float) -> dict[str, str]:
+        """For a value that is stable, but still wrong on its face."""
+        possible = largest_possible(self._world)
+        if abs(value) <= 1.1 * possible + 0.01 * self._at_first:
+            return {}
+        return {
+            "Not converged": f"the rewards seen allow a value of at most {possible:.3g} in size; try LSTD"
+        }
+
     def forget(self) -> None:
         self._linear.sizes[1] = 0
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearSettings:
+class LinearSettings(WithFeatures):
     """`features` is `mk.OneHot()`, `mk.TileCoding()`, an array, or a function of the state.
 
     By default they are the model's own, one-hot for states that can be listed, and else tile coding. A given
     `step_size` is used as it is; the default is scaled to the size of the features.
     """
 
-    features: FeaturesLike | None = None
     step_size: Schedule | None = None
     initial_weights: Any = None
 

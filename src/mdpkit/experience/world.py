@@ -72,6 +72,16 @@ class World(ABC):
         return self.scene.starts / max(self.scene.starts.sum(), 1)
 
     @property
+    def endless(self) -> bool:
+        """Whether only termination keeps a total finite."""
+        return self.scene.discount == 1 and not self.scene.horizon
+
+    @property
+    def never_ended(self) -> bool:
+        """Whether nothing seen so far shows that the total is finite."""
+        return self.endless and self.cursor["episodes"] == self.cursor["cut_off"] and any(self.reward_range)
+
+    @property
     def span(self) -> float:
         """The number of rewards that a value can add up, as far as can be told."""
         objective, longest = self.task.objective, max(self.cursor["longest"], self.cursor["step"], 1)

@@ -1,6 +1,5 @@
 """How rules choose among a state's pairs, given a value for each."""
 
-
 import numpy as np
 
 from mdpkit._jit import Floats, jitable

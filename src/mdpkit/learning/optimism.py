@@ -8,12 +8,12 @@ import numpy as np
 
 from mdpkit._jit import Floats, jitable
 from mdpkit.errors import ArgumentError
+from mdpkit.experience.access import check_reward_range
 from mdpkit.experience.loop import Scene
 from mdpkit.experience.world import World
 from mdpkit.learning.choosing import greedy
 from mdpkit.learning.method import LearningMethod, LearningTask
 from mdpkit.learning.tabular import learning_world
-from mdpkit.model.validate import numbers
 from mdpkit.problems._build import number, one_of
 
 FAR = 100.0  # how many times the range seen an unseen reward may be
@@ -100,11 +100,7 @@ class Exploration(LearningMethod):
 
     def __post_init__(self) -> None:
         one_of(self.constants, "constants", ("practical", "paper"))
-        if self.reward_range is not None:
-            ends = numbers(self.reward_range, "reward_range")
-            if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
-                raise ArgumentError(f"reward_range is {self.reward_range!r}; it must be (least, most).")
-            object.__setattr__(self, "reward_range", tuple(ends.tolist()))
+        object.__setattr__(self, "reward_range", check_reward_range(self.reward_range))
 
     def open(self, task: LearningTask, scale: float = 1.0, failure: float = 0.1) -> tuple[World, Outlook]:
         horizon, paper = task.objective.horizon, self.constants == "paper"

@@ -65,7 +65,7 @@ class Layout:
         if unseen := np.count_nonzero(np.isnan(values).all(axis=0)):
             notes = {
                 **notes,
-                "Never visited": f"{unseen:,} of {len(self.states):,} states, whose actions are arbitrary",
+                "Never acted in": f"{unseen:,} of {len(self.states):,} states, whose actions are arbitrary",
             }
         return Findings(
             policy=self.policy(pairs), table=table, start_value=mean_over(start, values[0]), notes=notes
@@ -88,6 +88,13 @@ class PlayingLearner(Playing, Learner):
     def visits(self) -> Visits | None:
         return Visits(self.world.model_pairs, self.scene.visits)
 
+    def cautions(self) -> dict[str, str]:
+        return (
+            {"Caution": "no episode ended, so at discount 1 the values may be infinite"}
+            if self.world.never_ended
+            else {}
+        )
+
 
 class TableLearner(PlayingLearner):
     """A rule whose policy is greedy on its table."""
@@ -103,5 +110,8 @@ class TableLearner(PlayingLearner):
     def findings(self) -> Findings:
         layout, q = Layout.of(self.world), self.q()
         return layout.findings(
-            q, layout.best_pairs(q, self.scene.allowed), self.world.start_shares, self.notes
+            q,
+            layout.best_pairs(q, self.scene.allowed),
+            self.world.start_shares,
+            {**self.notes, **self.cautions()},
         )

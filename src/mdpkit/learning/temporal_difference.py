@@ -1,5 +1,6 @@
 """What Q-learning and SARSA share: their settings, their table and how they explore."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from mdpkit.learning.tabular import TableLearner, learning_world
 from mdpkit.problems._build import number
 
 STEP_SIZE = Decay(power=0.75, delay=10)
+_LEAK = 0.05
 
 
 class QTable(NamedTuple):
@@ -22,6 +24,7 @@ class QTable(NamedTuple):
     seen: Floats  # [layers, states] choices made there
     step_size: Rate
     exploration: Rate
+    leak: float
 
 
 @jitable()
@@ -31,8 +34,20 @@ def explore(table: Any, scene: Scene, layer: int, state: int) -> int:
 
 
 @jitable()
-def move_towards(table: Any, scene: Scene, move: Move, target: float) -> None:
+def target_of(table: Any, move: Move, ahead: float, step_size: float) -> float:
+    """At discount 1, a cycle that pays nothing keeps any overestimate for ever, and a greedy policy then
+    circles in it. So such moves get a discount, which fades with the step size.
+    """
+    if table.leak and move.reward == 0 and ahead > 0:
+        return float(ahead * (1 - table.leak * math.sqrt(step_size)))
+    return move.reward + move.carry * ahead
+
+
+@jitable()
+def move_towards(table: Any, scene: Scene, move: Move, ahead: float) -> None:
+    """`ahead` is the next state's value, or 0 if it has none."""
     step_size = rate_at(table.step_size, scene.visits[move.layer, move.pair])
+    target = target_of(table, move, ahead, step_size)
     table.q[move.layer, move.pair] += step_size * (target - table.q[move.layer, move.pair])
 
 
@@ -64,6 +79,7 @@ class TemporalDifference(LearningMethod):
             np.zeros((world.layers, len(world.scene.starts))),
             as_rate(self.step_size, STEP_SIZE),
             as_rate(self.exploration, self.default_exploration),
+            _LEAK if world.endless and self.step_size is None else 0.0,
         )
 
     def begin(self, task: LearningTask) -> Learner:

@@ -29,10 +29,13 @@ class Tallies(NamedTuple):
 
 
 class _Estimator(Counting, PlayingEstimator):
-    def __init__(self, world: World, policies: Policies, confidence: float) -> None:
+    def __init__(self, world: World, policies: Policies, task: EstimationTask) -> None:
         counts = new_counts(len(world.scene.starts), len(world.pair_action))
         super().__init__(world, Rule(follow, count_move), Tallies(policies, counts))
-        self._rewards, self._factor = Rewards(world), float(ndtri((1 + confidence) / 2))
+        self._rewards, self._factor = (
+            Rewards(world, task.reward_range),
+            float(ndtri((1 + task.confidence) / 2)),
+        )
 
     @property
     def steps_between_findings(self) -> int:
@@ -63,7 +66,7 @@ class _Estimator(Counting, PlayingEstimator):
         assert evaluation is not None
         start, values = np.asarray(world.start_shares), evaluation.step_values
         use = evaluation.visits(start)[: world.layers, world.pair_state] * chances
-        value, whole = float(values[0] @ start), self._rewards.total()
+        value, whole = float(values[0] @ start), self._rewards.total(world.span)
         unknown = min(float(use[:, (counts.total == 0) & (world.pair_action >= 0)].sum()), 1.0)
         error = self._standard_error(use, values, start)
         low, high = value - self._factor * error, value + self._factor * error
@@ -126,4 +129,4 @@ class FittedModel(EstimationMethod):
         return fitted_model_estimate(self, task)
 
     def begin(self, task: EstimationTask) -> Estimator:
-        return _Estimator(*open_with_policies(self, task, tabular=True), task.confidence)
+        return _Estimator(*open_with_policies(self, task, tabular=True), task)

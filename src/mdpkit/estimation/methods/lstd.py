@@ -11,7 +11,7 @@ from mdpkit.estimation.linear_values import LinearEstimator, note_start
 from mdpkit.estimation.method import EstimationMethod, EstimationTask, Estimator
 from mdpkit.estimation.policies import Policies, follow, open_with_policies, ratio_of
 from mdpkit.experience.divergence import check_size
-from mdpkit.experience.features import FeaturesLike, Rows
+from mdpkit.experience.features import Rows, WithFeatures
 from mdpkit.experience.linear import feature_rows, refuse_horizon, require_state_features
 from mdpkit.experience.loop import Move, Rule, Scene
 
@@ -61,18 +61,17 @@ class _Estimator(LinearEstimator):
         return self._solved[1]
 
     def conclude(self) -> None:
+        super().conclude()
         advice = "The equations of LSTD are nearly singular. Give it more steps, or fewer features."
         check_size(self.world, abs(self.findings()["value"]), 0.0, advice)
 
 
 @dataclass(frozen=True, kw_only=True)
-class LSTD(EstimationMethod):
+class LSTD(WithFeatures, EstimationMethod):
     """Solves for the weights at which TD would come to rest. It has no step size, and works off-policy.
 
     `features` is as in `LinearTD`. Memory grows with their square and time with their cube.
     """
-
-    features: FeaturesLike | None = None
 
     def begin(self, task: EstimationTask) -> Estimator:
         world, policies = open_with_policies(self, task, tabular=False)

@@ -52,11 +52,11 @@ def add_reward(memory: Returns, scene: Scene, move: Move) -> None:
 
 
 class _Estimator(PlayingEstimator):
-    def __init__(self, world: World, policies: Policies, confidence: float) -> None:
+    def __init__(self, world: World, policies: Policies, task: EstimationTask) -> None:
         sums = np.zeros(1, _SUMS)
         sums["least"], sums["most"] = np.inf, -np.inf
         super().__init__(world, Rule(follow, add_reward, begin_return), Returns(policies, sums))
-        self._rewards, self._level = Rewards(world), (1 + confidence) / 2
+        self._rewards, self._level = Rewards(world, task.reward_range), (1 + task.confidence) / 2
 
     def findings(self) -> dict[str, Any]:
         world, count = self.world, self.tally.episodes
@@ -121,4 +121,4 @@ class MonteCarlo(EstimationMethod):
     """
 
     def begin(self, task: EstimationTask) -> Estimator:
-        return _Estimator(*open_with_policies(self, task, tabular=False), task.confidence)
+        return _Estimator(*open_with_policies(self, task, tabular=False), task)

@@ -56,6 +56,9 @@ def td(memory: Values, scene: Scene, move: Move) -> None:
 
 
 class _Estimator(PlayingEstimator):
+    def conclude(self) -> None:
+        self.require_an_end()
+
     def findings(self) -> dict[str, Any]:
         first = slice(len(self.scene.starts))
         return self.by_state(np.where(self.knowledge.seen[first] > 0, self.knowledge.values[first], np.nan))

@@ -14,8 +14,8 @@ from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.experience.schedules import Decay, Schedule, as_rate, check_schedule
 
 _STEP_SIZE, _CORRECTION_STEP_SIZE = (
-    Decay(start=0.3, power=0.75, delay=1000),
-    Decay(start=0.05, power=0.6, delay=1000),
+    Decay(start=0.1, power=0.75, delay=10_000),
+    Decay(start=0.2, power=0.6, delay=10_000),
 )
 
 

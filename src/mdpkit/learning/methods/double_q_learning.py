@@ -12,7 +12,7 @@ from mdpkit.experience.stream import uniform
 from mdpkit.learning.choosing import greedy
 from mdpkit.learning.method import Learner, LearningTask
 from mdpkit.learning.tabular import TableLearner, learning_world
-from mdpkit.learning.temporal_difference import TemporalDifference, explore
+from mdpkit.learning.temporal_difference import TemporalDifference, explore, target_of
 
 
 class TwoTables(NamedTuple):
@@ -20,6 +20,7 @@ class TwoTables(NamedTuple):
     seen: Floats
     step_size: Rate
     exploration: Rate
+    leak: float
     halves: Floats  # [2, layers, pairs]
     updates: Floats  # [2, layers, pairs]
 
@@ -31,8 +32,10 @@ def double_q_learning(tables: TwoTables, scene: Scene, move: Move) -> None:
     if move.carry:
         ahead = halves[1 - own, move.next_layer, greedy(halves[own, move.next_layer], scene, move.next_state)]
     tables.updates[own, layer, pair] += 1
-    error = move.reward + move.carry * ahead - halves[own, layer, pair]
-    halves[own, layer, pair] += rate_at(tables.step_size, tables.updates[own, layer, pair]) * error
+    step_size = rate_at(tables.step_size, tables.updates[own, layer, pair])
+    halves[own, layer, pair] += step_size * (
+        target_of(tables, move, ahead, step_size) - halves[own, layer, pair]
+    )
     tables.q[layer, pair] = (halves[0, layer, pair] + halves[1, layer, pair]) / 2
 
 

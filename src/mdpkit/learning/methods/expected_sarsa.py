@@ -19,7 +19,7 @@ def expected_sarsa(table: QTable, scene: Scene, move: Move) -> None:
             total, count = total + (q[pair] if scene.allowed[pair] else 0.0), count + scene.allowed[pair]
         exploration = rate_at(table.exploration, table.seen[move.next_layer, state] + 1)
         ahead = (1 - exploration) * best_value(q, scene, state) + exploration * total / count
-    move_towards(table, scene, move, move.reward + move.carry * ahead)
+    move_towards(table, scene, move, ahead)
 
 
 @dataclass(frozen=True, kw_only=True)

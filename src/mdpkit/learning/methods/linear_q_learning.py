@@ -94,7 +94,10 @@ class _Learner(PlayingLearner):
 
     def findings(self) -> Findings:
         world, weights = self.world, self.knowledge.linear.weights
-        notes, own_units = {"Features": f"{self._features.size:,}"}, self.task.sign * weights + 0.0
+        notes, own_units = (
+            {"Features": f"{self._features.size:,}"} | self.cautions(),
+            self.task.sign * weights + 0.0,
+        )
         if world.states is None:
             policy = LinearPolicy(self._features, world.actions, weights.copy(), self.task.sign)
             return Findings(policy=policy, weights=own_units, notes=notes)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit._jit import Floats, jitable, kernel
 from mdpkit.errors import LimitError
-from mdpkit.experience.features import FeaturesLike
+from mdpkit.experience.features import WithFeatures
 from mdpkit.experience.linear import feature_rows
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.experience.world import MAX_CELLS, World
@@ -116,14 +116,12 @@ class _Learner(PlayingLearner):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LSVIUCB(BonusExploration):
+class LSVIUCB(WithFeatures, BonusExploration):
     """Least-squares value iteration, with a bonus where the features have seldom been.
 
     If transitions and rewards are linear in the features, its regret depends on their number and not on the
     states'. `features` is as in `LinearQLearning`, but the states must be ones that can be listed.
     """
-
-    features: FeaturesLike | None = None
 
     def begin(self, task: LearningTask) -> Learner:
         world, outlook = self.open_with_bonus(task)

@@ -151,12 +151,12 @@ class ModelBased(LearningMethod):
         if isinstance(task.source, Simulator):
             return _Sampling(task)
         world, objective = learning_world(self, task), task.objective
-        scene, endless = world.scene, objective.discount == 1 and not objective.horizon
+        scene = world.scene
         explorer = Explorer(
             new_counts(len(scene.starts), len(scene.allowed)),
             np.zeros(scene.visits.shape),
             np.zeros(2, np.int64),
             float(self.bonus),
-            _EXPLORING_DISCOUNT if endless else objective.discount,
+            _EXPLORING_DISCOUNT if world.endless else objective.discount,
         )
         return _Exploring(world, Rule(try_everything, count_and_refresh), explorer)

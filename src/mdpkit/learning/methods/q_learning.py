@@ -11,7 +11,7 @@ from mdpkit.learning.temporal_difference import QTable, TemporalDifference, expl
 @jitable()
 def q_learning(table: QTable, scene: Scene, move: Move) -> None:
     ahead = best_value(table.q[move.next_layer], scene, move.next_state) if move.carry else 0.0
-    move_towards(table, scene, move, move.reward + move.carry * ahead)
+    move_towards(table, scene, move, ahead)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ VANISHING_EXPLORATION = Decay(power=0.5, delay=30)
 @jitable()
 def sarsa(table: QTable, scene: Scene, move: Move) -> None:
     ahead = table.q[move.next_layer, move.next_pair] if move.carry else 0.0
-    move_towards(table, scene, move, move.reward + move.carry * ahead)
+    move_towards(table, scene, move, ahead)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Flags, Floats, jitable
+from mdpkit._jit import Flags, Floats, Ints, jitable
 from mdpkit.experience.counts import Counts, count_move, new_counts
 from mdpkit.experience.loop import Move, Rule, Scene, pairs_of
 from mdpkit.learning.choosing import best_value
@@ -27,6 +27,7 @@ from mdpkit.learning.optimism import (
 from mdpkit.problems._build import one_of
 
 _STALE_AT = 1.02  # in practice it plans again once a pair's count has grown by this factor
+_WORK_A_STEP = 2000  # but no sooner than keeps a large model's planning to this
 
 
 class Optimist(NamedTuple):
@@ -36,6 +37,7 @@ class Optimist(NamedTuple):
     q: Floats  # [horizon, pairs]
     planned: Floats  # [pairs] the counts at the last plan
     stale: Flags  # [1]
+    next_plan: Ints  # [1] the step before which none is made
     # Room to work in:
     values: Floats  # [states + 1] of the next step, and 0 for the end
     sums: Floats  # [3, pairs] over a pair's samples: of the target, its square, and the paper's doubt
@@ -53,10 +55,13 @@ def count_and_note(memory: Optimist, scene: Scene, move: Move) -> None:
 def plan_optimistically(memory: Optimist, scene: Scene) -> None:
     counts, outlook, values, sums = memory.counts, memory.outlook, memory.values, memory.sums
     widened = widen(outlook, scene, 1.0)
-    if not (memory.stale[0] or outlook.paper or widened):
+    steps, work = scene.cursor[0].steps, scene.horizon * (counts.size[0] + len(counts.total))
+    memory.stale[0] |= widened
+    if not (outlook.paper or (memory.stale[0] and steps >= memory.next_plan[0])):
         return
+    memory.next_plan[0] = steps + work // _WORK_A_STEP
     memory.stale[0] = False
-    keeps_least = outlook.paper and not widened and scene.cursor[0].steps > 0
+    keeps_least = outlook.paper and not widened and steps > 0
     log, wanted = (
         confidence_log(outlook, scene, 5.0) if outlook.paper else caution(scene),
         tries_wanted(counts.total, scene),
@@ -116,7 +121,7 @@ def _doubt_next_values(memory: Optimist, scene: Scene, layer: int, log: float) -
 
 
 class _Learner(FittingLearner):
-    learned = "q", "planned", "stale", "outlook.assumed"
+    learned = "q", "planned", "stale", "next_plan", "outlook.assumed"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +148,7 @@ class UCBVI(BonusExploration):
             np.zeros((world.layers, pairs)),
             np.zeros(pairs),
             np.ones(1, np.bool_),
+            np.zeros(1, np.int64),
             np.zeros(states + 1),
             np.zeros((3, pairs)),
             np.zeros(states + 1),
