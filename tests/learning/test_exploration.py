@@ -79,3 +79,8 @@ def test_a_linear_mdp_is_linear_in_its_features():
 def test_exploring_needs_a_horizon():
     with pytest.raises(mk.ArgumentError, match="horizon"):
         mk.learn(RIVER.env(), mk.UCBVI(), discount=0.9)
+
+
+def test_the_hard_problems_are_worth_what_their_rules_say():
+    assert mk.solve(mk.problems.deep_sea(7)).start_value == pytest.approx(0.99)
+    assert mk.solve(mk.problems.combination_lock(5, slip=0)).start_value == pytest.approx(2)

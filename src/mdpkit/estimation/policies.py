@@ -169,8 +169,8 @@ class PlayingEstimator(Playing, Estimator):
         """For a method with no interval to say so in."""
         if self.world.never_ended:
             raise DivergenceError(
-                f"No episode ended in {self.tally.steps:,} steps, so at discount 1 the value may be infinite. "
-                "Give a discount below 1 or a horizon, or more steps."
+                f"No episode ended in {self.tally.steps:,} steps, so at discount 1 the value may be "
+                "infinite. Give a discount below 1 or a horizon, or more steps."
             )
 
     def _refuse_silence(self, name: str, state: int) -> None:

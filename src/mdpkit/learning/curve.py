@@ -58,6 +58,15 @@ class Curve:
         episodes = np.diff(self.episodes, prepend=0)
         return np.diff(self.total, prepend=0) / np.where(episodes, episodes, np.nan)
 
+    def recent_return(self) -> tuple[float, int] | None:
+        """The mean return over the episodes of the last fifth or so of the steps, and their number."""
+        steps, episodes, total = (np.append(0, part) for part in (self.steps, self.episodes, self.total))
+        if not episodes[-1]:
+            return None
+        since = np.flatnonzero((steps <= 0.8 * steps[-1]) & (episodes < episodes[-1]))[-1]
+        count = int(episodes[-1] - episodes[since])
+        return float(total[-1] - total[since]) / count, count
+
     def to_frame(self) -> "pl.DataFrame":
         import polars as pl
 

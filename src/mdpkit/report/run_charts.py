@@ -34,7 +34,7 @@ def curves(figure: Figure, steps: Ints, lines: Sequence[Line]) -> None:
         axes.set_ylim(bottom=0 if from_zero else None)
         axes.yaxis.set_major_formatter(plain_numbers())
         axes.grid()
-        _steps_axis(axes, steps, logarithmic)
+        steps_axis(axes, steps, logarithmic)
     panels[-1].set_xlabel("steps")
 
 
@@ -54,10 +54,10 @@ def narrowing(figure: Figure, history: Floats, name: str, interval_name: str) ->
     axes.set(xlabel="steps", ylabel=name)
     axes.yaxis.set_major_formatter(plain_numbers())
     axes.grid()
-    _steps_axis(axes, steps, True)
+    steps_axis(axes, steps, True)
 
 
-def _steps_axis(axes: Axes, steps: Floats | Ints, may_be_logarithmic: bool) -> None:
+def steps_axis(axes: Axes, steps: Floats | Ints, may_be_logarithmic: bool) -> None:
     if may_be_logarithmic and len(steps) and steps[-1] > max(_LOGARITHMIC_PAST, 100 * steps[0]):
         axes.set_xscale("log")
     else:

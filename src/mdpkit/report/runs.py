@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def summarise(run: Run) -> Summary:
-    quantity, recent, facts = sampled.quantity(run), _recent_return(run), {}
+    quantity, recent, facts = sampled.quantity(run), run.curve.recent_return(), {}
     best = None if run.optimum is None else run.optimum.start_value
     if run.policy_value is not None and best is not None and run.loss is not None:
         question, answer = f"{quantity.capitalize()} of the learned policy", number(run.policy_value)
@@ -54,18 +54,6 @@ def summarise(run: Run) -> Summary:
         table=_state_table(run, tables.SUMMARY),
         data=figures | {"optimal_value": best, "recent_return": recent and recent[0]} | sampled.data(run),
     )
-
-
-def _recent_return(run: Run) -> tuple[float, int] | None:
-    """The mean over the episodes of the last fifth or so of the steps, and their number."""
-    if not (len(run.curve) and run.episodes):
-        return None
-    steps, episodes, total = (
-        np.append(0, part) for part in (run.curve.steps, run.curve.episodes, run.curve.total)
-    )
-    since = np.flatnonzero((steps <= 0.8 * run.steps) & (episodes < run.episodes))[-1]
-    count = int(episodes[-1] - episodes[since])
-    return float(total[-1] - total[since]) / count, count
 
 
 def _state_table(run: Run, length: tables.Length) -> Table | None:
