@@ -106,6 +106,11 @@ class Agent(ABC):
         direction, optimiser = self._optimiser.update(jax.grad(loss)(training.weights), training.optimiser)
         return training._replace(weights=training.weights - step_size * direction, optimiser=optimiser)
 
+    def values_around(self, weights: Any, scales: Any, moves: Moves) -> Any:
+        """[2, steps, copies] the critic's values before and after each step."""
+        rows = jnp.stack([moves.row, moves.next_row]).reshape(2 * self.batch, -1)
+        return self.networks.values(jnp, weights, scales, rows).reshape(2, self.length, self.copies)
+
     def likelihood(self, weights: Any, scales: Any, moves: Moves) -> tuple[Any, Any]:
         """The log-probability of each action taken in flat `moves`, and the policy's entropy there."""
         outputs = self.networks.scores(jnp, weights, scales, moves.row)
@@ -115,6 +120,16 @@ class Agent(ABC):
             return -(distance**2 / 2 + log_spread).sum(axis=1), log_spread.sum()  # both up to a constant
         logs = jax.nn.log_softmax(jnp.where(moves.mask, outputs, BARRED))
         return picked(logs, moves.action), -(jnp.exp(logs) * jnp.where(moves.mask, logs, 0)).sum(axis=1)
+
+
+def sum_backwards(terms: Any, carries: Any) -> Any:
+    """x[t] = terms[t] + carries[t] · x[t + 1], from 0 after the last step."""
+
+    def step(later: Any, now: tuple[Any, Any]) -> tuple[Any, Any]:
+        total = now[0] + now[1] * later
+        return total, total
+
+    return jax.lax.scan(step, jnp.zeros_like(terms[0]), (terms, carries), reverse=True)[1]
 
 
 def picked(table: Any, column: Any) -> Any:

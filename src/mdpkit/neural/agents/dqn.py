@@ -53,7 +53,8 @@ class DeepQ(Agent):
 
     def noise(self, stage: Stage) -> Any:
         settings = self.settings
-        left = max(1 - stage.spent / settings.exploration_share, 0) if settings.exploration_share else 0
+        falls = settings.anneal and settings.exploration_share
+        left = max(1 - stage.spent / settings.exploration_share, 0) if falls else 0
         warming = stage.first_round * self.batch < settings.warm_up
         chance = 1.0 if warming else settings.exploration + (1 - settings.exploration) * left
         shape = stage.rounds, self.length, self.copies, self.networks.actor.outputs

@@ -7,17 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mdpkit.neural.agents.agent import Agent, Moves, Stage, Training
-
-
-def sum_backwards(terms: Any, carries: Any) -> Any:
-    """x[t] = terms[t] + carries[t] · x[t + 1], from 0 after the last step."""
-
-    def step(later: Any, now: tuple[Any, Any]) -> tuple[Any, Any]:
-        total = now[0] + now[1] * later
-        return total, total
-
-    return jax.lax.scan(step, jnp.zeros_like(terms[0]), (terms, carries), reverse=True)[1]
+from mdpkit.neural.agents.agent import Agent, Moves, Stage, Training, sum_backwards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +20,7 @@ class Proximal(Agent):
 
     def update(self, training: Training, moves: Moves, plan: dict[str, Any], scales: Any) -> Training:
         settings, flat, (step_size, per_unit) = self.settings, moves.flat(), plan["rates"]
-        both = self.networks.values(jnp, training.weights, scales, jnp.concatenate([flat.row, flat.next_row]))
-        value, next_value = both.reshape(2, self.length, self.copies)
+        value, next_value = self.values_around(training.weights, scales, moves)
         surprise = (
             moves.reward * per_unit + self.discount * jnp.where(moves.terminated, 0, next_value) - value
         )

@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from mdpkit.neural.actions import sometimes_random
-from mdpkit.neural.agents.agent import Agent, Moves, Stage, Training
-from mdpkit.neural.agents.ppo import sum_backwards
+from mdpkit.neural.agents.agent import Agent, Moves, Stage, Training, sum_backwards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +34,10 @@ class ScoreFunction(Agent):
         if "behaviour" in plan:
             ratio = own / plan["behaviour"]
         elif chance:
-            ratio = own / ((1 - chance) * own + chance / jnp.maximum(moves.mask.sum(axis=2), 1))
+            ratio = own / ((1 - chance) * own + chance / jnp.maximum(moves.mask.sum(axis=2, dtype="f"), 1))
         else:
             ratio = jnp.ones(shape, "f")
-        both = self.networks.values(jnp, training.weights, scales, jnp.concatenate([flat.row, flat.next_row]))
-        value, next_value = both.reshape(2, *shape)
+        value, next_value = self.values_around(training.weights, scales, moves)
         stops = moves.over.at[-1].set(True)
         rest = jnp.where(stops & ~moves.terminated, next_value, 0)
         carries = self.discount * jnp.where(stops, 0, jnp.roll(ratio, -1, axis=0))

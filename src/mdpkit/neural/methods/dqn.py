@@ -27,7 +27,7 @@ class DQN(NeuralMethod):
     updates_per_step: float = 0.5
     batch_size: int = 64
     capacity: int | None = None  # of the replay; by default 200,000 steps, or what fits in 1 GiB
-    target_period: int = 256  # steps
+    target_period: int = 1000  # steps
     warm_up: int = 1000  # random steps before the first update
     exploration: float = 0.05  # the chance of a random action, in the end
     exploration_share: float = 0.2  # of the budget, over which that chance falls from 1
