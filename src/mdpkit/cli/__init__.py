@@ -19,7 +19,7 @@ import typer
 from mdpkit import __version__
 from mdpkit.cli._failures import explaining_failures
 
-_FIRST = ("solve", "evaluate", "explain", "audit", "sweep", "simulate", "learn", "estimate")
+_FIRST = ("solve", "evaluate", "explain", "audit", "sweep", "simulate", "learn", "estimate", "compare")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -93,7 +93,10 @@ class Comparison(Saveable, Shown):
         for name in order:
             gaps = [sign * (score - best[seed]) for seed, score in self._scores(name).items() if seed in best]
             behind = interval_of(gaps, confidence)
-            standings.append(Standing(name, behind, len(gaps) >= FEWEST_FOR_A_VERDICT and behind.low > 0))
+            # An infinite gap has no interval, but to lose with every seed is evidence too.
+            always = all(gap > 0 for gap in gaps) and 0.5 ** (len(gaps) - 1) <= 1 - confidence
+            clearly = always if math.isinf(behind.mean) else behind.low > 0
+            standings.append(Standing(name, behind, clearly and len(gaps) >= FEWEST_FOR_A_VERDICT))
         return tuple(standings)
 
     def _scores(self, method: str) -> dict[int, float]:

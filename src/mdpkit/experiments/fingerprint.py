@@ -7,6 +7,8 @@ import copyreg
 import dis
 import hashlib
 import os
+import random
+import secrets
 import site
 import sys
 import sysconfig
@@ -22,11 +24,14 @@ from mdpkit.model.labels import Labels
 from mdpkit.model.mdp import MDP
 
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
-_GYMNASIUM_CACHES = "_np_random", "_np_random_seed", "_cached_spec"  # a run seeds its environment anew
+_GYMNASIUM_CACHES = "_np_random", "_np_random_seed", "_cached_spec"
 
 
 def fingerprint(value: Any) -> str:
-    return _Digests().of(value).hex()
+    try:
+        return _Digests().of(value).hex()
+    except RecursionError:  # too deep to be known again, so it must match nothing
+        return secrets.token_hex(16)
 
 
 def is_library(module: str | None) -> bool:
@@ -83,6 +88,8 @@ def _parts(value: Any) -> Any:
         return value.to_stored()
     if type(value) is ModelEnv:
         return value.simulator, value.max_steps
+    if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+        return None  # a run seeds it anew, or else no run repeats anyway
     if isinstance(value, ModuleType):
         return value.__name__
     if isinstance(value, CodeType):

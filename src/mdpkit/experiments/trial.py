@@ -3,10 +3,8 @@
 import os
 import pickle
 import random
-import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,12 +12,12 @@ import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
-from threadpoolctl import threadpool_limits
 
 from mdpkit.errors import ArgumentError, Error
 from mdpkit.experiments.fingerprint import is_library
+from mdpkit.experiments.one_thread import one_blas_thread
 from mdpkit.files.storable import require, storable
-from mdpkit.learning.curve import Curve, Point
+from mdpkit.learning.curve import Curve
 from mdpkit.learning.learn import learn
 from mdpkit.model.policy import Policy
 
@@ -52,11 +50,8 @@ class Trial:
     @property
     def final_return(self) -> float | None:
         """The mean undiscounted return of the last episodes, exploring included."""
-        if not self.episodes:
-            return None
-        steps, episodes, total = (np.append(0, getattr(self.curve, name)) for name in Point._fields[:3])
-        since = np.flatnonzero((steps <= 0.8 * steps[-1]) & (episodes < episodes[-1]))[-1]
-        return float((total[-1] - total[since]) / (episodes[-1] - episodes[since]))
+        recent = self.curve.recent_return()
+        return None if recent is None else recent[0]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -111,7 +106,7 @@ def pack_source(source: Any, example: Any) -> bytes:
 def perform(job: Job) -> bytes:
     """The trial, packed. A failure is a trial too, since an exception may not survive the way back."""
     try:
-        with _ONE_THREAD.held():
+        with one_blas_thread():
             return pack(_learn(job), "The policy")
     except (Exception, SystemExit) as error:
         return pack(job.failed(error), "The failure")
@@ -135,29 +130,3 @@ def _learn(job: Job) -> Trial:
     names = "steps", "episodes", "policy_value", "loss", "regret", "curve"
     figures = {name: getattr(run, name) for name in names}
     return replace(job.blank, **figures, policy=run.policy if job.keep_policy else None)
-
-
-class _OneThread:
-    """BLAS rounds a sum by its number of threads. That is one setting for all the runs of a process."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
-
-        with self._lock:
-            if not self._holders:
-                self._limits = threadpool_limits(1, "blas")
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limits.restore_original_limits()
-
-
-_ONE_THREAD = _OneThread()

@@ -54,7 +54,8 @@ class _LocalWorkers:
 
     def close(self) -> None:
         for pool, future in self._pools:
-            pool.shutdown(kill_workers=not future.done())
+            busy = not future.done()
+            pool.shutdown(wait=busy, kill_workers=busy)
 
 
 def _settle_in(caller: int, prints_to_stderr: bool) -> None:
