@@ -40,6 +40,21 @@ def test_a_hidden_state_moves_the_interval_off_the_wrong_model(offering):
     assert all(width(result) < 1 and "not Markov" in " ".join(result.cautions) for result in results)
 
 
+def test_a_first_action_that_sways_the_last_reward():
+    rng = np.random.default_rng(0)
+    action = rng.integers(2, size=(2000, 15))
+    episode, step = np.indices(action.shape)
+    reward = 0.02 * action + (step == 14) * (rng.random((2000, 1)) < 0.3 + 0.3 * action[:, :1])
+    columns = {"episode": episode, "step": step, "state": step, "action": action, "reward": reward}
+    frame = pl.DataFrame({name: cells.ravel() for name, cells in columns.items()}).with_columns(
+        probability=0.5
+    )
+    result = mk.estimate(mk.Logs.from_table(frame, ending="terminated"), lambda state: 1, discount=1)
+    assert holds(result, 0.9)
+    assert width(result) < 1.4
+    assert "the first action" in " ".join(result.cautions)
+
+
 def test_a_logging_policy_that_saw_more_than_the_state():
     """The sick get the drug, which does nothing. The frequencies say that it kills."""
     rng = np.random.default_rng(0)

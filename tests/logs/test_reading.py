@@ -95,8 +95,22 @@ def test_every_way_to_say_how_episodes_stop(read):
         mk.Logs.from_table(frame, ending="terminated")
 
 
+def test_an_empty_terminated_column_says_nothing(read):
+    with pytest.raises(mk.FileError, match="ending="):
+        read(VISITS.replace("true", "").replace("false", ""))
+
+
+def test_whole_numbers_that_pandas_wrote_with_a_point(read):
+    frame = frame_of(ending_model(), 20, max_steps=4)
+    logs = read(frame.with_columns(pl.col("next_state").cast(pl.Float64)).write_csv())
+    assert logs.to_frame().equals(frame)
+
+
 def test_one_step_data_need_no_episode_step_or_state():
-    logs = mk.Logs.from_table(pl.DataFrame({"action": [3, 7, 3], "reward": [1, 0, 0]}), one_step=True)
+    logs = mk.Logs.from_table(
+        pl.DataFrame({"action": [3, 7, 3], "reward": [True, False, False]}), one_step=True
+    )
+    assert logs.reward.tolist() == [1, 0, 0]
     assert (logs.episodes, list(logs.actions), logs.terminated.all()) == (3, [3, 7], True)
 
 

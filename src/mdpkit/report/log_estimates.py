@@ -79,8 +79,7 @@ def summarise(result: LogEstimate) -> Summary:
         setting=sampled.setting(result),
         question=f"{sampled.quantity(result).capitalize()} of the policy",
         answer=_spelled(Found(result.value, result.interval))[0],
-        meaning=f"The verdict: {_VERDICTS[result.verdict]}. An interval such as this holds the true value at "
-        f"least about {result.confidence * 100:g} times in 100.",
+        meaning=f"Such intervals hold the true value about {result.confidence * 100:g} times in 100.",
         facts=facts(result) | cautions(result.cautions),
         table=_others(result),
         data=data(result),

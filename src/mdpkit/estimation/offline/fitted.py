@@ -84,6 +84,16 @@ class Fitted:
         first = self.episodes.first_state
         return np.bincount(first, minlength=self.nodes) / len(first)
 
+    @cached_property
+    def trust(self) -> Floats:
+        """How far each pair stands on its own counts. Where repeats seldom differ, one visit tells all."""
+        tally, pair, repeated = self.tally, self.episodes.logs.moves.pair, self.count > 1
+        steady = tally.squares - tally.total**2 / np.maximum(tally.count, 1) <= 1e-9 * tally.squares
+        alike = np.bincount(pair, steady * tally.count * (tally.count - 1), len(self.state))[repeated]
+        differing = 1 - alike / (self.count * (self.count - 1))[repeated]
+        prior = PRIOR * np.clip(3 * (differing.sum() + 1) / (len(differing) + 1), 0.01, 1)
+        return np.asarray(self.count / (self.count + prior))
+
     def _lost(self) -> Flags:
         lost: Flags = self.by_state(self.count) == 0
         if self.discount < 1 or self.episodes.horizon or not self.episodes.cut.any():
@@ -97,14 +107,14 @@ class Fitted:
 
     def leaning(self, chance: Floats) -> Floats:
         """The chances, shaped [steps or 1, pairs], that stand for a policy's in the plain frequencies."""
-        own = chance * (self.count / (self.count + PRIOR))
+        own = chance * self.trust
         spare = np.array([np.maximum(1 - self.by_state(row), 0)[self.state] for row in own])
         return np.asarray((own + spare * self.share) * ~self.lost[self.state])
 
     def leaned(self, pair_values: Floats) -> Floats:
         """Values of pairs that average, under a policy's own chances, to its values of states."""
         pooled = np.array([self.by_state(self.share * row)[self.state] for row in pair_values])
-        leaned = pooled + (pair_values - pooled) * (self.count / (self.count + PRIOR))
+        leaned = pooled + (pair_values - pooled) * self.trust
         return np.where(self.lost[self.state], self.guess[:, None], leaned)
 
     def backup(self, after: Floats) -> Floats:

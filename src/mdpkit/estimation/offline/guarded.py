@@ -23,6 +23,7 @@ from mdpkit.estimation.offline.weighting import (
 )
 
 _FALSE_ALARM = 0.02  # for the Markov test
+_SUSPICION = 0.25
 _BEYOND_DOUBT = 1e-6
 _SOME_EPISODES = 20
 _FEWEST_STEPS = 30
@@ -110,7 +111,8 @@ def _from_weights(question: Question, others: dict[str, Reading]) -> Answer:
 def _from_table(question: Question, others: dict[str, Reading]) -> Answer:
     answer, test = model_answer(question), check_markov(question)
     model, robust = answer.reading, _by_weights(question, others)
-    cushioned = _stretched(question, model, _CUSHION, robust.interval(question.level))
+    suspect = test.p_value < _SUSPICION or logger(question).varies
+    cushioned = _stretched(question, model, _CUSHION * (3 if suspect else 1), robust.interval(question.level))
     others[_MODEL], answer = model, replace(answer, markov_p_value=test.p_value)
     on_weights = replace(answer, reading=robust, logged=None, basis=basis_of(robust))
     if test.p_value < _FALSE_ALARM:

@@ -22,6 +22,8 @@ from mdpkit.planning.numerics.graph import Graph, reached
 Work = TypeVar("Work", bound=Callable[..., Any])
 
 _COINCIDENCE = 1e-5  # below this chance, episodes did not all end at one step by themselves
+_ALL_ALIKE = 20
+_SMALL_PLAN = 10**7
 _NEGLIGIBLE = 1e-12
 
 
@@ -37,7 +39,7 @@ class Episodes:
         if limit and limit != horizon and self.discount**limit > _NEGLIGIBLE:
             horizon = limit
             self.note(
-                f"No episode goes on after step {limit:,}, whatever its state: that is taken as a horizon."
+                f"No episode goes on after step {limit:,}, and many end there: that is taken as a horizon."
             )
         self.horizon = horizon
         self.lengths: Ints = np.minimum(lengths, horizon) if horizon else lengths
@@ -166,6 +168,10 @@ def _time_limit(logs: Logs) -> int | None:
     hazard: Floats = np.full(len(longest), np.count_nonzero(logs.terminated) / logs.steps)
     if not logs.continuous:
         moves, count = logs.moves, tally(logs).count
+        # The state may hold the clock. Then only the lengths show it: all alike, whatever was done.
+        fixed = len(longest) == logs.episodes >= _ALL_ALIKE and (np.diff(moves.pair_state) == 0).any()
+        if fixed and lengths[0] * len(moves.pair) <= _SMALL_PLAN:
+            return int(lengths[0])
         by_pair = np.bincount(moves.pair, count * (moves.successor == END)) / np.bincount(moves.pair, count)
         hazard = by_pair[moves.pair[logs.move[logs.start[longest + 1] - 1]]]
     return int(lengths.max()) if np.log(hazard).sum() < math.log(_COINCIDENCE) else None

@@ -16,29 +16,47 @@ from mdpkit.model.labels import Labels, RangeLabels, native
 from mdpkit.model.policy import Mixture, Policy, TablePolicy
 
 
+class PartlyListed(Policy):
+    """A policy that lists most states in a table, which is far quicker to read than to ask."""
+
+    table: TablePolicy
+
+
 class Target:
     """A policy over the logs' states. Its actions are the logged ones, and then any others that it takes."""
 
     def __init__(self, policy: PolicyLike, logs: Logs) -> None:
-        self.horizon = policy.horizon if isinstance(policy, Policy) else None
-        self._logged = len(logs.actions)
-        if isinstance(policy, Mapping) or (callable(policy) and not isinstance(policy, TablePolicy)):
-            own, state = _asked(policy, logs), np.arange(len(logs.states))
-        else:
-            own = listed_policy(policy, logs)
-            state, self.horizon = _matched(logs.states, own.states), own.horizon
-        action = _matched(own.actions, logs.actions).astype(np.int64)
-        others = np.flatnonzero(action < 0)
-        action[others] = len(logs.actions) + np.arange(len(others))
-        self.actions = Labels([*logs.actions, *(own.actions[other] for other in others)])
-        tables = [own.table] if isinstance(own.table, Mixture) else list(np.atleast_2d(own.table))
-        # [steps or 1] of states × actions
-        self.tables = [_matrix(table, action, len(self.actions))[state] for table in tables]
+        self._logged, self.actions = len(logs.actions), logs.actions
+        needed = np.zeros(len(logs.states), np.bool_)
+        needed[logs.moves.pair_state] = needed[logs.last_state[logs.last_state >= 0]] = True
+        is_asked = isinstance(policy, Mapping) or (callable(policy) and not isinstance(policy, TablePolicy))
+        listed = policy if not is_asked else policy.table if isinstance(policy, PartlyListed) else None
+        parts = []
+        if listed is not None:
+            own = listed_policy(listed, logs)
+            parts.append(self._tables(own, _matched(logs.states, own.states)))
+            needed &= np.diff(parts[0][0].indptr) == 0
+        if is_asked:
+            own = _asked(policy, logs, needed)
+            parts.append(self._tables(own, np.arange(len(logs.states))))
+        self.horizon = own.horizon
+        for table in (table for part in parts for table in part):
+            table.resize(len(logs.states), len(self.actions))
+        self.tables = [sum(layer[1:], layer[0]) for layer in zip(*parts, strict=True)]  # [steps or 1]
         pairs = logs.moves.pair_state, logs.moves.pair_action
         self.chance: Floats = np.array(
             [np.ravel(table[pairs]) for table in self.tables]
         )  # [steps or 1, pairs]
         self.silent: Flags = np.array([np.diff(table.indptr) == 0 for table in self.tables])
+
+    def _tables(self, own: TablePolicy, state: Any) -> list[Any]:
+        """The policy's sparse tables of states × actions. Its new actions are added to those known."""
+        action = _matched(own.actions, self.actions).astype(np.int64)
+        if len(others := np.flatnonzero(action < 0)):
+            action[others] = len(self.actions) + np.arange(len(others))
+            self.actions = Labels([*self.actions, *(own.actions[other] for other in others)])
+        tables = [own.table] if isinstance(own.table, Mixture) else list(np.atleast_2d(own.table))
+        return [_matrix(table, action, len(self.actions))[state] for table in tables]
 
     def never_logged(self) -> list[Any]:
         """The actions that it takes, and the logs never do."""
@@ -99,10 +117,8 @@ def ask(policy: Any, state: Any, step: int | None = None) -> Any:
     return policy.get(state) if isinstance(policy, Mapping) else policy(state)
 
 
-def _asked(policy: Any, logs: Logs) -> TablePolicy:
-    """A mapping, a function or a policy, asked in each state where the logs act or are cut off."""
-    needed = np.zeros(len(logs.states), np.bool_)
-    needed[logs.moves.pair_state] = needed[logs.last_state[logs.last_state >= 0]] = True
+def _asked(policy: Any, logs: Logs, needed: Flags) -> TablePolicy:
+    """A mapping, a function or a policy, asked in the states needed."""
     states = list(logs.states)
 
     def answers(step: int | None) -> list[Any]:

@@ -1,6 +1,7 @@
 """Checks a table of steps and puts it in order. It imports Polars, so import it on first use."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,6 +130,12 @@ def _refuse_repeats_and_gaps(
 def _ended(table: Table, layout: Layout, sequence: _Sequence, states: States) -> Flags:
     """For each episode, whether it ended."""
     marks = {name: table.flags(name) for name in ("terminated", "truncated") if name in table}
+    # A column with nothing in it says nothing.
+    marks = {
+        name: marked
+        for name, marked in marks.items()
+        if marked.any() or not table.flags(name, blank=True).all()
+    }
     if layout.terminal is not None:
         if states.successor is None:
             raise ArgumentError(
@@ -185,7 +192,12 @@ def _rewards(table: Table) -> Floats:
     name = "cost" if "cost" in table else "reward"
     if name not in table:
         return np.zeros(len(table))
-    reward = table.numbers(name)
+    try:
+        reward = table.numbers(name)
+    except FileError:
+        with suppress(FileError):  # a click or a sale may be logged as true or false
+            return table.flags(name, blank=None).astype(np.float64)
+        raise
     for row in np.flatnonzero(~(abs(reward) <= _LARGEST_REWARD))[:1]:
         problem = f"is {reward[row]}. It must be a number no larger than {_LARGEST_REWARD:g}."
         raise table.refuse(row, table.parts(name)[0].name, problem)

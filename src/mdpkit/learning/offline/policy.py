@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mdpkit.estimation.offline.target import ask, listed_policy
+from mdpkit.estimation.offline.target import PartlyListed, ask, listed_policy
 from mdpkit.experience.logs.logs import Logs
 from mdpkit.files.archive import Saveable
 from mdpkit.files.paths import FilePath
 from mdpkit.files.storable import require
-from mdpkit.model.policy import Policy, TablePolicy
+from mdpkit.model.policy import TablePolicy
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LoggedPolicy(Policy, Saveable):
+class LoggedPolicy(PartlyListed, Saveable):
     """Follows `table`. In other states it follows `behaviour` if that is known, or else takes `usual`."""
 
     table: TablePolicy
