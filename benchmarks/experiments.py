@@ -17,14 +17,14 @@ import mdpkit as mk
 CASES = {
     "maze": "Q-learning and SARSA on `maze()`, 10 seeds × 5 million steps",
     "taxi": "Q-learning and SARSA on Gymnasium's Taxi, 10 seeds × 50,000 steps",
-    "cartpole": "DQN and PPO on Gymnasium's CartPole, 4 seeds × 20,000 steps",
+    "cartpole": "DQN and PPO on Gymnasium's CartPole, 4 seeds × 100,000 steps",
     "small": "Q-learning and SARSA on `maze()`, 10 seeds × 100,000 steps",
 }
 
 
 def request(case):
     if case == "cartpole":
-        return gymnasium.make("CartPole-v1"), [mk.DQN(), mk.PPO()], 4, 20_000
+        return gymnasium.make("CartPole-v1"), [mk.DQN(), mk.PPO()], 4, 100_000
     methods = [mk.QLearning(), mk.SARSA()]
     if case == "taxi":
         return (
@@ -73,14 +73,13 @@ def coverage():
     source, seeds = mk.problems.russell_norvig().env(), 3000
     whole = mk.compare(source, {"q": mk.QLearning()}, discount=0.9, steps=64, seeds=seeds)
     print("| Figure | 5 seeds | 10 seeds | 30 seeds |\n|---|---|---|---|")
-    for figure in "regret", "final_return", "loss":
+    for figure in "regret", "loss":
         truth, shares = whole.interval("q", figure).mean, []
         for size in 5, 10, 30:
             parts = [replace(whole, trials=whole.trials[at : at + size]) for at in range(0, seeds, size)]
             intervals = [part.interval("q", figure) for part in parts]
             shares.append(f"{sum(low <= truth <= high for _, low, high in intervals) / len(parts):.0%}")
         print(f"| `{figure}` | {' | '.join(shares)} |")
-    print(f"\n{sum(trial.loss == 0 for trial in whole.trials) / seeds:.0%} of the runs end with no loss.")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_a_python_file_serves_the_workers_and_a_failure_sets_the_status(folder, 
     assert run("compare", "mine.py:walk", *asked, "--json").json["methods"][0]["policy_value"] == -1
     ran = run("compare", "mine.py:locked", *asked)
     assert ran.status == 1
-    assert "q-learning, seed 1: RuntimeError: jammed (mine.py, line 17)" in ran.out
+    assert "q-learning, seed 1: RuntimeError: jammed (in Locked.reset, line 17)" in ran.out
     assert capfd.readouterr().out == ""
 
 

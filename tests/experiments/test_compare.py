@@ -150,7 +150,7 @@ def test_a_failed_run_is_listed_and_tried_again(tmp_path):
     (fault := tmp_path / "fault").touch()
     options = {"discount": 0.9, "checkpoint": tmp_path / "runs"}
     with pytest.warns(
-        UserWarning, match=r"2 of 6.*careful with seed 1: OSError: .*test_compare.py, line \d+"
+        UserWarning, match=r"2 of 6.*careful with seed 1: OSError: .*in Fragile.reset, line \d+"
     ):
         found, _ = compare(Fragile(fault), **options)
     assert found.to_frame().select("runs", "failed").rows() == [(2, 1), (2, 1)]

@@ -67,7 +67,7 @@ class Job:
 
     def failed(self, error: BaseException) -> Trial:
         places = [
-            f" ({os.path.basename(frame.f_code.co_filename)}, line {line})"
+            f" (in {frame.f_code.co_qualname}, line {line})"
             for frame, line in traceback.walk_tb(error.__traceback__)
             if not is_library(frame.f_globals.get("__name__"))
         ]

@@ -86,7 +86,10 @@ def _level(comparison: Comparison) -> str:
 
 
 def _heading(comparison: Comparison, figure: Figure) -> str:
-    names = {"policy_value": sampled.quantity(comparison), "final_return": f"total {comparison.sense}"}
+    names = {
+        "policy_value": sampled.quantity(comparison),
+        "final_return": f"last episodes' {comparison.sense}",
+    }
     return names.get(figure, figure)
 
 
@@ -129,7 +132,7 @@ def draw(
 
     if kind == "seeds":
         name = _heading(comparison, comparison.ranked_by)
-        comparison_charts.seeds(figure, comparison, f"{name} at the end of a run")
+        comparison_charts.seeds(figure, comparison, name)
         heading = f"Each seed, and the mean with its {_level(comparison)} interval"
     else:
         measures = comparison_charts.measured(comparison)
