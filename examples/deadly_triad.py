@@ -8,14 +8,14 @@ import mdpkit as mk
 BAIRD = mk.problems.baird()
 FIRST_VALUES = BAIRD.features @ BAIRD.weights  # every true value is 0
 TABLE = mk.LinearTD(features=mk.OneHot(), initial_weights=FIRST_VALUES, step_size=0.01)
-# Each is a method, the policy that it judges, and the discount. With none, a target holds no estimate.
+# Each is a method, the policy that it judges, and the discount. At discount 0 nothing bootstraps.
 CASES = {
     "all three": (mk.LinearTD(step_size=0.01), BAIRD.target, 0.99),
     "a table, not features": (TABLE, BAIRD.target, 0.99),
     "no bootstrapping": (mk.LinearTD(step_size=0.01), BAIRD.target, 0),
     "on-policy": (mk.LinearTD(step_size=0.01), BAIRD.behaviour, 0.99),
     "all three, with TDC's correction": (
-        mk.TDC(step_size=0.005, correction_step_size=0.02),
+        mk.TDC(step_size=0.005, correction_step_size=0.05),
         BAIRD.target,
         0.99,
     ),
