@@ -39,12 +39,9 @@ def cases():
 
 
 def cell(mdp, policy, method, episodes, options):
-    truth, seeds = (
-        mk.evaluate(mdp, policy).start_value,
-        SEEDS // (4 if isinstance(method, mk.FittedModel) else 1),
-    )
+    truth = mk.evaluate(mdp, policy).start_value
     found = [
-        mk.estimate(mdp.env(), policy, method, episodes=episodes, seed=s, **options) for s in range(seeds)
+        mk.estimate(mdp.env(), policy, method, episodes=episodes, seed=s, **options) for s in range(SEEDS)
     ]
     low, high = np.transpose([each.interval for each in found])
     return f"{np.mean((low <= truth) & (truth <= high)):.1%}, {np.median(high - low):.2g}"

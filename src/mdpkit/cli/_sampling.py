@@ -14,6 +14,15 @@ from mdpkit.cli._sources import ModelSource, is_environment
 from mdpkit.cli._terminal import note
 from mdpkit.errors import ArgumentError
 
+SimulatorOption = Annotated[
+    bool,
+    typer.Option(
+        "--simulator",
+        help="Sample any state of a model, rather than play episodes.",
+        rich_help_panel="Method",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class SamplingOptions:

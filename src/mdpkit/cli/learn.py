@@ -8,7 +8,7 @@ import mdpkit
 from mdpkit.cli._logs import LogOptions
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
 from mdpkit.cli._policies import PolicySource
-from mdpkit.cli._sampling import SamplingOptions, end_if_interrupted, noting_interruption
+from mdpkit.cli._sampling import SamplingOptions, SimulatorOption, end_if_interrupted, noting_interruption
 from mdpkit.cli._settings import MethodOptions, method_classes
 from mdpkit.cli._sources import ModelSource, load_saved
 from mdpkit.cli._terminal import working
@@ -27,14 +27,7 @@ def learn(
     outputs: Outputs,
     picture: PictureOptions,
     plot_kind: Annotated[RunKind | None, KIND_OPTION] = None,
-    simulator: Annotated[
-        bool,
-        typer.Option(
-            "--simulator",
-            help="Sample any state of a model, rather than play episodes.",
-            rich_help_panel="Method",
-        ),
-    ] = False,
+    simulator: SimulatorOption = False,
     tol: Annotated[
         float | None,
         typer.Option(
