@@ -65,12 +65,17 @@ def _options(reorder: bool, allocates: bool) -> dict[str, Any]:
 
 
 def kernel(
-    *, reorder: bool = False, allocates: bool = False, parts: Iterable[Callable[..., Any]] = ()
+    *,
+    reorder: bool = False,
+    allocates: bool = False,
+    cached: bool = True,
+    parts: Iterable[Callable[..., Any]] = (),
 ) -> Callable[[Function], Function]:
     """Compile a function on its first call, cache it on disk, and let it run without the GIL.
 
     `reorder` lets the compiler regroup sums. A kernel that creates or returns arrays needs `allocates`.
     A kernel made by a factory lists the `jitable` functions that it closes over as `parts`.
+    One that calls a user's function must not be `cached`.
     """
 
     def decorate(function: Function) -> Function:
@@ -79,8 +84,9 @@ def kernel(
         names = "_".join(member.__name__ for member in members)
         function.__qualname__ = f"{names}_{_fingerprint(tuple(member.__module__ for member in members))}"
         compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_options(reorder, allocates))(function)
-        with suppress(RuntimeError):  # no folder is writable: run uncached
-            compiled._cache = _Cache(function)
+        if cached:
+            with suppress(RuntimeError):  # no folder is writable: run uncached
+                compiled._cache = _Cache(function)
         return cast(Function, compiled)
 
     return decorate

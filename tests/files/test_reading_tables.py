@@ -244,3 +244,16 @@ def test_what_is_no_table(tmp_path, read):
     ]:
         with pytest.raises(mk.Error, match=message):
             mk.MDP.from_table(source)
+
+
+def test_a_cell_with_an_error_is_not_taken_for_empty(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "model.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(
+            1, 1, ["state", "action", "next_state", "probability", "reward", "note", "terminated"]
+        )
+        sheet.write_row(2, 1, ["a", "go", "a", 1, 5])
+        for column in 6, 7:
+            sheet.write_formula(2, column, "=NA()", None, "#N/A")
+    with pytest.raises(mk.FileError, match=r"Row 3 .*#N/A under 'terminated'"):
+        mk.MDP.from_table(tmp_path / "model.xlsx")

@@ -182,7 +182,8 @@ def test_an_error_in_the_function_keeps_its_type_and_gains_the_state():
         ({"start": 0, "actions": lambda s: [1, 1]}, mk.ModelError, "given twice"),
         ({"states": [0, 0]}, mk.ModelError, "listed twice"),
         ({"start": (0, 1), "terminal": (0, 1)}, mk.ArgumentError, r"terminal=\[\(0, 1\)\]"),
-        ({"grid": (10**6,) * 4}, mk.LimitError, "raise max_states"),
+        ({"grid": (10**6,) * 4}, mk.LimitError, "smaller grid"),
+        ({"grid": (2000, 2000)}, mk.LimitError, "GB.*raise max_states.*stored=False"),
         ({"states": itertools.count(), "max_states": 9}, mk.LimitError, "more than 9 states"),
     ],
 )

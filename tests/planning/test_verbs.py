@@ -132,7 +132,7 @@ def test_the_default_tolerance_follows_the_scale(arrays, scale):
         assert solution.values / scale == pytest.approx(unit.values, rel=2e-8)
 
 
-@pytest.mark.parametrize("penalty", [1e12, 1e30, 1e200])
+@pytest.mark.parametrize("penalty", [1e12, 1e17, 1e22, 1e30, 1e45, 1e100, 1e200])
 def test_a_huge_penalty_blurs_no_other_decision(arrays, penalty):
     mdp, transitions, rewards = arrays
     with_ruin = np.zeros((7, 4, 7))

@@ -59,14 +59,22 @@ def explaining_failures(options: set[str]) -> Iterator[None]:
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, KeyboardInterrupt) or swallowed.is_set():
             note("Interrupted.")
+            _end_other_ranks()
             raise typer.Exit(130) from None
         message = _explain(error, options)
         if message is None:
             raise
         note(message, heading="Error:")
+        _end_other_ranks()
         raise typer.Exit(1) from None
     finally:
         sys.unraisablehook = usual_hook
+
+
+def _end_other_ranks() -> None:
+    from mdpkit._ranks import note_failure
+
+    note_failure()
 
 
 def _explain(error: BaseException, options: set[str]) -> str | None:

@@ -115,6 +115,10 @@ class Outputs(SavedOutputs):
 
     def deliver(self, result: Any, subject: str, plot_kind: str | None = None, **picture: Any) -> None:
         """Write the files, and print the answer. `subject` names the model. `picture` is for plots."""
+        from mdpkit._ranks import leads
+
+        if not leads():
+            return
         with working():
             self.write(result)
             summary = presenter(result).summarise(result)
@@ -151,6 +155,8 @@ class PictureOptions:
 
     def view(self, mdp: "MDP | None", outputs: Outputs) -> dict[str, Any]:
         """The options of a plot or a report, checked against the model before long work."""
+        if mdp is not None and mdp.part is not None and (outputs.save or outputs.report):
+            mdp.require_whole("--save" if outputs.save else "--report")
         where = {part: parse_value(text) for part, text in split_pairs(self.plot_where, "--plot-where")}
         given = {
             "rows": self.plot_rows,

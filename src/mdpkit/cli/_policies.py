@@ -39,7 +39,7 @@ class PolicySource:
         if not (is_python(self.policy) or is_saved_work(self.policy)):
             return self._read_table(mdp)
         found = python_object(self.policy) if is_python(self.policy) else load_saved(self.policy)
-        if hasattr(found, "dynamics"):
+        if hasattr(found, "is_terminal"):
             raise ArgumentError(f"{self.policy} is a model, not a policy. Solve it, and give the result.")
         if isinstance(found, Shown) and not hasattr(found, "policy"):
             raise ArgumentError(f"{self.policy} holds no policy: its type is {type(found).__name__}.")

@@ -30,6 +30,12 @@ def solve(
     warm_start: Annotated[
         str | None, typer.Option(metavar="FILE", help="Begin from a saved result.", rich_help_panel="Method")
     ] = None,
+    checkpoint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Keep progress here, and resume from it.", rich_help_panel="Method"
+        ),
+    ] = None,
 ) -> None:
     """Find the best policy, with a proven bound on the error."""
     with working():
@@ -39,6 +45,7 @@ def solve(
         view = picture.view(mdp, outputs)
         if max_iterations is not None:
             keywords["max_iterations"] = max_iterations
+        keywords["checkpoint"] = checkpoint
         earlier = None if warm_start is None else load_result(warm_start)
         solution = mdpkit.solve(mdp, method, tol=tol, iterations=iterations, warm_start=earlier, **keywords)
     outputs.deliver(solution, source.model, plot_kind, **view)

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from mdpkit._ranks import launched, ranks
 from mdpkit.errors import Error, FileError
 from mdpkit.files.paths import FilePath, reading, replacing
-from mdpkit.files.storable import require, storable
+from mdpkit.files.storable import find_class, require, storable
 from mdpkit.files.tree import ARRAY_KINDS, Packer, UnknownClassError, Unpacker
 
 VERSION = 1
@@ -106,10 +107,15 @@ def _load(file: Path) -> Any:
         require(manifest["format"] == "mdpkit" and type(version) is int and version >= 1, "a format version")
         if version > VERSION:
             raise _NewerError(f"has format version {version}, newer than this release's {VERSION}")
-        return Unpacker(manifest["objects"], partial(_read_array, archive)).unpack(manifest["content"])
+        content, objects = manifest["content"], manifest["objects"]
+        read = partial(_read_array, archive)
+        if launched() and isinstance(content, dict) and "object" in content:
+            whole = find_class(objects[content["object"]]["class"])
+            read = partial(read, mapped_from=file if getattr(whole, "loads_in_part", False) else None)
+        return Unpacker(objects, read).unpack(content)
 
 
-def _read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
+def _read_array(archive: zipfile.ZipFile, number: int, mapped_from: Path | None = None) -> NDArray[Any]:
     entry = archive.getinfo(f"arrays/{number}.npy")
     with archive.open(entry) as member:
         require(npy.read_magic(member) == (1, 0), f"version 1.0 of .npy in {entry.filename}")
@@ -117,5 +123,25 @@ def _read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
         # Before any memory is taken. It also means that the last byte is read, which checks the checksum.
         whole = member.tell() + math.prod(shape) * dtype.itemsize == entry.file_size
         require(whole and dtype.kind in ARRAY_KINDS, f"a whole array of numbers in {entry.filename}")
+        if mapped_from and len(shape) == 1 and shape[0] and entry.compress_type == zipfile.ZIP_STORED:
+            header = member.tell()
+            while number % ranks().size == ranks().rank and member.read(2**22):  # some rank checks each sum
+                pass
+            return _Mapped.of(mapped_from, entry, header, dtype, shape)
         member.seek(0)
         return np.require(npy.read_array(member, allow_pickle=False), dtype.newbyteorder("="), ("C", "W"))
+
+
+class _Mapped(np.memmap[Any, Any]):
+    """An array that stays in the archive, so that only the parts that are used are read."""
+
+    checksum: int
+
+    @classmethod
+    def of(
+        cls, file: Path, entry: zipfile.ZipInfo, header: int, dtype: Any, shape: tuple[int, ...]
+    ) -> "_Mapped":
+        name_and_extra = np.fromfile(file, "<u2", 2, offset=entry.header_offset + 26)  # of the 30 fixed bytes
+        array = cls(file, dtype, "r", entry.header_offset + 30 + sum(name_and_extra.tolist()) + header, shape)
+        array.checksum = entry.CRC
+        return array

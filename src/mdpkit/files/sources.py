@@ -102,14 +102,26 @@ def load_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Cells:
             )
         # As text a number keeps nine decimals, and as a number "007" is 7: only truth values tell them apart.
         text, number, truth = sheets[sheet], load(sheet, "float"), load(sheet, "boolean")
+        _, errors = book.load_sheet(
+            sheet, header_row=None, skip_rows=0, dtypes="string"
+        ).to_arrow_with_errors()
     except fastexcel.FastExcelError as error:
         raise FileError(f"Cannot read {path} as a workbook: {first_line(error)}.") from None
     source = str(path) if len(book.sheet_names) == 1 else f"sheet {sheet!r} of {path}"
     headings = dict(tops)[sheet, header]
     found = wanted.locate(headings, source)
     numeric = wanted.numeric_places(found)
+    broken = {
+        at: row
+        for row, at in (error.position for error in (errors.errors[::-1] if errors else ()))
+        if row > header
+    }
 
     def column(at: int) -> pl.Series:
+        if at in broken:  # it would read as empty, which may mean "no"
+            raise FileError(
+                f"Row {broken[at] + 1} of {source} has an error like #N/A under {headings[at]!r}. Fix it."
+            )
         cells = {"text": text[:, at], "number": number[:, at], "truth": truth[:, at]}
         return _sheet_column(pl.DataFrame(cells)[header + 1 :], at in numeric)
 

@@ -82,7 +82,7 @@ def stored_array(
     if within is not None and array.size:
         low, high = within
         require(low <= array.min().item() and array.max().item() <= high, f"{name} from {low} to {high}")
-    return np.require(array, dtype, ("C", "W"))
+    return np.require(array, dtype, ("C", "W", "E"))
 
 
 def stored_offsets(

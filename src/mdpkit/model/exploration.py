@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from mdpkit._jit import Codes, Floats, Ints
+import numpy as np
+
+from mdpkit._jit import Codes, Flags, Floats, Ints
 from mdpkit.errors import LimitError, ModelError
 from mdpkit.model.labels import Labels, native
 
@@ -19,6 +21,19 @@ class Search(NamedTuple):
     terminal: list[Any]
     closed: bool  # the seeds are all the states there are
     max_states: int
+    own: range | None = None  # ask only about these of the seeds
+
+    def terminal_flags(self) -> Flags:
+        terminal = np.zeros(len(self.seeds), np.bool_)
+        terminal[[self.seeds.locate(label, "state") for label in self.terminal]] = True
+        return terminal
+
+    def unasked(self) -> Flags:
+        """For each seed, whether to pass it over."""
+        unasked = self.terminal_flags()
+        if self.own is not None:
+            unasked[: self.own.start] = unasked[self.own.stop :] = True
+        return unasked
 
 
 class Found(NamedTuple):

@@ -59,8 +59,7 @@ def explore_compiled(search: Search) -> Found | None:
     seeds = search.seeds.integers() if is_jitted(search.outcomes) and len(search.seeds) else None
     if seeds is None:
         return None
-    stopped = np.zeros(len(seeds), np.bool_)
-    stopped[[search.seeds.locate(label, "state") for label in search.terminal]] = True
+    stopped = search.unasked()
     if stopped.all():
         return None
     like = search.seeds[int(np.argmin(stopped))]
@@ -68,7 +67,7 @@ def explore_compiled(search: Search) -> Found | None:
 
     action_like: Any
     if isinstance(search.actions, Labels):
-        choices, action_like = _choices(search.actions), 0
+        choices, action_like = compiled_choices(search.actions), 0
     else:
         choices, action_like = (), native(next(iter(in_python(search.actions)(like)), 0))
     pairs = np.empty(0, np.int32), np.empty((0, np.size(action_like)), np.int64), np.empty(0, np.int64)
@@ -139,7 +138,7 @@ def explore_compiled(search: Search) -> Found | None:
     return Found(states, labels, pair_state, pair_action, np.append(0, pair_stop), *outcomes)
 
 
-def _choices(actions: Labels) -> Any:
+def compiled_choices(actions: Labels) -> Any:
     """Fixed actions in a form that compiled code can loop over."""
     if set(map(type, actions)) in ({int}, {float}):
         return np.array(list(actions))
@@ -160,7 +159,7 @@ def _grown(listing: _Listing, status: int, cursor: Ints, done: float, closed: bo
     return _Listing(*columns)
 
 
-def _uncached(function: Any) -> Any:
+def uncached(function: Any) -> Any:
     """Compiled code cannot call a generator that Numba has read back from its disk cache."""
     if function is None or function.stats.cache_path is None:
         return function
@@ -170,7 +169,7 @@ def _uncached(function: Any) -> Any:
 @lru_cache(maxsize=16)
 def _loop(outcomes: Any, actions: Any) -> Callable[..., int]:
     """Compile the loop round the user's functions. It lists whole states until its budget is spent."""
-    outcomes, actions = _uncached(outcomes), _uncached(actions)
+    outcomes, actions = uncached(outcomes), uncached(actions)
     has_fixed_actions = actions is None
 
     def run(

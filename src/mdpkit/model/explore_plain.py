@@ -44,7 +44,7 @@ class _Batch(NamedTuple):
 
 def explore_plain(search: Search) -> Found:
     outcomes, actions = search.outcomes, in_python(search.actions)
-    states, stopped = list(search.seeds), {search.seeds.find(label) for label in search.terminal}
+    states, stopped = list(search.seeds), set(np.flatnonzero(search.unasked()).tolist())
     positions: dict[Any, int] = dict(zip(states, range(len(states)), strict=True))
     positions[None] = END
     fixed = list(actions) if isinstance(actions, Labels) else []

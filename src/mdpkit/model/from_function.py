@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sized
+from functools import partial
 from itertools import islice
 from typing import Any, Unpack
 
@@ -9,13 +10,17 @@ import numpy as np
 
 from mdpkit._checks import whole_number
 from mdpkit._jit import Codes
+from mdpkit._ranks import own_block
 from mdpkit.errors import ArgumentError, LimitError, ModelError
+from mdpkit.model import computed
 from mdpkit.model.description import Description, Options, listed
 from mdpkit.model.dynamics import END
 from mdpkit.model.exploration import Found, Search
 from mdpkit.model.explore_compiled import explore_compiled
 from mdpkit.model.explore_plain import explore_plain
+from mdpkit.model.in_part import InPart, never_stored, shared_out
 from mdpkit.model.labels import GridLabels, Labels, as_labels, encode, native
+from mdpkit.model.sizing import refuse_if_too_large
 
 MAX_STATES = 2_000_000
 
@@ -27,14 +32,16 @@ def describe_function(
     states: Iterable[Any] | None = None,
     grid: Iterable[int] | None = None,
     max_states: int = MAX_STATES,
+    stored: bool = True,
     **options: Unpack[Options],
-) -> Description:
+) -> Description | InPart:
     """A model from `outcomes(state, action)`, which yields (probability, next_state, reward).
 
     A next state of None ends the episode. `actions` is a sequence, or a function of the state. The states
     are those that `start` or `start_distribution` can reach, unless `states` lists them or `grid` gives the
     shape of their integer tuples. Terminal states are never asked about. Under `numba.njit`, with states
-    that are integers or tuples of them, the whole listing runs compiled.
+    that are integers or tuples of them, the whole listing runs compiled. Over a `grid`, such a function
+    may also be left unlisted with `stored=False`: transitions are then computed whenever they are needed.
     """
     if not callable(outcomes):
         raise ArgumentError(f"outcomes is {outcomes!r}; it must be a function of a state and an action.")
@@ -48,9 +55,25 @@ def describe_function(
     if None in seeds:
         raise ModelError("None cannot be a state: as a next state it ends the episode.")
     search = Search(outcomes, _actions(actions), seeds, terminal, given is not None, max_states)
+    describe = partial(_describe, options=options, terminal_as_given=terminal_as_given)
+    if given is not None:
+        _check_terminal(terminal_as_given, seeds)
+        search = search._replace(own=own_block(len(seeds)))
+    if not stored:
+        return never_stored(search, options, describe)
+    if given is not None:
+        refuse_if_too_large(search)
+    return describe(search) if search.own is None else shared_out(search, describe(search))
+
+
+def _check_terminal(as_given: Any, states: Labels) -> None:
+    if isinstance(as_given, tuple) and as_given in states:
+        raise ArgumentError(f"terminal lists states. For one state, write terminal=[{as_given!r}].")
+
+
+def _describe(search: Search, options: Options, terminal_as_given: Any) -> Description:
     found = explore_compiled(search) or explore_plain(search)
-    if isinstance(terminal_as_given, tuple) and terminal_as_given in found.states:
-        raise ArgumentError(f"terminal lists states. For one state, write terminal=[{terminal_as_given!r}].")
+    _check_terminal(terminal_as_given, found.states)
     found = _sort_integers(found, search)
     return Description(
         states=found.states,
@@ -62,6 +85,7 @@ def describe_function(
         probability=found.probability,
         outcome_reward=found.reward,
         options=options,
+        own=search.own,
     )
 
 
@@ -78,8 +102,9 @@ def _given_states(states: Iterable[Any] | None, grid: Iterable[int] | None, limi
         return None
     else:
         raise ArgumentError(f"states is {states!r}; it must list the states, as range(10) does.")
-    if count > limit:
-        raise LimitError(f"The model has more than {limit:,} states. Give fewer, or raise max_states.")
+    if count > (limit := limit if grid is None else computed.MAX_STATES):
+        fix = "Give fewer, or raise max_states." if grid is None else "Give a smaller grid."
+        raise LimitError(f"The model has more than {limit:,} states. {fix}")
     return as_labels(states, "state")
 
 

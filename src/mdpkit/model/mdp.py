@@ -3,27 +3,31 @@
 import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit._jit import Codes, Flags, Floats, Indices, Ints
+from mdpkit._ranks import own_block
 from mdpkit.errors import ArgumentError
 from mdpkit.files.archive import Saveable
 from mdpkit.files.paths import FilePath
 from mdpkit.files.storable import require
 from mdpkit.files.write_table import write_table
 from mdpkit.model import stored_model
+from mdpkit.model.computed import Computed
 from mdpkit.model.description import Description, Sense
 from mdpkit.model.dynamics import NO_ACTION, Dynamics, Outcomes, pair_states
 from mdpkit.model.from_arrays import describe_arrays, describe_pairs
 from mdpkit.model.from_function import describe_function
 from mdpkit.model.from_gymnasium import describe_gymnasium
 from mdpkit.model.from_table import describe_table
+from mdpkit.model.in_part import InPart
 from mdpkit.model.labels import Labels, stored_labels
 from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.outcomes import list_outcomes
+from mdpkit.model.share import Share, fingerprint, own_fields, share_of
 from mdpkit.model.validate import GivenOutcomes, start_vector, validate
 
 if TYPE_CHECKING:
@@ -35,7 +39,7 @@ if TYPE_CHECKING:
 Arguments = ParamSpec("Arguments")
 
 
-def _builder(describe: Callable[Arguments, Description]) -> "staticmethod[Arguments, MDP]":
+def _builder(describe: Callable[Arguments, Description | InPart]) -> "staticmethod[Arguments, MDP]":
     @wraps(describe)
     def build(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> "MDP":
         return MDP(describe(*arguments, **keywords))
@@ -54,8 +58,9 @@ class MDP(Saveable):
     sense: Sense
     start_distribution: Floats | None  # [states]
     objective: Objective | None  # used when a verb is given none
-    dynamics: Dynamics
-    pair_action: Codes  # [pairs] increasing within a state; NO_ACTION for a terminal state's pair
+    part: Computed | Share | None = None  # what this process has in place of `dynamics`, if not the whole
+
+    loads_in_part = True  # under mpiexec
 
     from_table = _builder(describe_table)
     from_pairs = _builder(describe_pairs)
@@ -63,11 +68,40 @@ class MDP(Saveable):
     from_function = _builder(describe_function)
     from_gymnasium = _builder(describe_gymnasium)
 
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description | InPart) -> None:
         self.states, self.actions, self.objective = description.states, description.actions, None
-        self.dynamics, self.pair_action, self.sense, self.start_distribution, self._given = validate(
-            description
+        if isinstance(description, InPart):
+            self.sense, self.start_distribution, self.is_terminal, self.part = description[2:]
+        else:
+            self.dynamics, self.pair_action, self.sense, self.start_distribution, self._given = validate(
+                description
+            )
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        """A whole model has this from the start."""
+        self.require_whole("This")
+
+    @cached_property
+    def pair_action(self) -> Codes:
+        """For each pair: increasing within a state, and NO_ACTION for a terminal state's. Likewise."""
+        self.require_whole("This")
+
+    def require_whole(self, purpose: str) -> NoReturn:
+        """Refuse what a model that is held only in part cannot do."""
+        held = "was built with stored=False" if isinstance(self.part, Computed) else "is shared between ranks"
+        raise ArgumentError(
+            f"{purpose} needs the model's transitions, and the model {held}. It can be solved and evaluated. "
+            "To keep a result, write its table or save its policy."
         )
+
+    def as_held(self) -> "MDP":
+        """A rank's share as a model of its own, in which the other ranks' states are terminal."""
+        assert isinstance(self.part, Share)
+        held = MDP.__new__(MDP)
+        held.states, held.actions, held.sense = self.states, self.actions, self.sense
+        held.dynamics, held.pair_action = self.part.dynamics, self.part.pair_action
+        return held
 
     def with_objective(
         self, *, discount: float | None = None, horizon: int | None = None, average: bool = False
@@ -167,8 +201,13 @@ class MDP(Saveable):
         require(model.sense in ("reward", "cost"), "the sense 'reward' or 'cost'")
         require(isinstance(model.objective, Objective | None), "an objective")
         sizes = len(model.states), len(model.actions)
-        model.dynamics, model.pair_action = stored_model.restore_dynamics(fields, *sizes, model.sign)
         model.start_distribution, model._given = stored_model.restore_start(fields, sizes[0]), None
+        if isinstance(fields["successor"], np.memmap) and (own := own_block(sizes[0])) is not None:
+            held = stored_model.restore_dynamics(own_fields(fields, sizes[0], own), *sizes, model.sign)
+            model.part = share_of(*held, own, fingerprint(fields))
+            model.is_terminal = np.array(fields["pair_action"][fields["first_pair"][:-1]] == NO_ACTION)
+            return model
+        model.dynamics, model.pair_action = stored_model.restore_dynamics(fields, *sizes, model.sign)
         if "outcome_start" in fields:
             pairs = np.arange(len(model.pair_action))
             model.outcomes = stored_model.restore_outcomes(fields, len(pairs), model.is_terminal)
@@ -176,9 +215,10 @@ class MDP(Saveable):
         return model
 
     def __repr__(self) -> str:
-        pairs = np.count_nonzero(self.pair_action != NO_ACTION)
+        held = "never stored" if isinstance(self.part, Computed) else "shared between ranks"
+        held = held if self.part else f"{np.count_nonzero(self.pair_action != NO_ACTION):,} pairs"
         objective = f", {self.objective}" if self.objective else ""
         return (
-            f"MDP({len(self.states):,} states, {len(self.actions):,} actions, {pairs:,} pairs, "
+            f"MDP({len(self.states):,} states, {len(self.actions):,} actions, {held}, "
             f"{self.sense}s{objective})"
         )

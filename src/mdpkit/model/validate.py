@@ -32,7 +32,9 @@ class Validated(NamedTuple):
 
 
 def validate(model: Description) -> Validated:
-    sense = _check_options(model)
+    sense = check_options(model.options)
+    if not len(model.states):
+        raise ModelError("The model has no states.")
     states = len(model.states)
     successor = (
         model.successor if model.ends is None else np.where(model.ends, np.int32(END), model.successor)
@@ -63,6 +65,8 @@ def validate(model: Description) -> Validated:
         _check_terminal_pairs(model, rows, reward, np.flatnonzero(leaving & kept))
         kept &= ~leaving
     _check_sums(model, checked.total, kept)
+    if model.own is not None:
+        terminal[: model.own.start] = terminal[model.own.stop :] = True
 
     source = _in_order(model, kept)
     counts = np.bincount(model.pair_state[source], minlength=states)
@@ -126,15 +130,13 @@ def numbers(values: Any, name: str) -> Floats:
         raise ArgumentError(f"{name} must be an array of numbers: {error}") from None
 
 
-def _check_options(model: Description) -> Sense:
-    if unknown := model.options.keys() - Options.__optional_keys__:
+def check_options(options: Options) -> Sense:
+    if unknown := options.keys() - Options.__optional_keys__:
         known = ", ".join(sorted(Options.__optional_keys__))
         raise ArgumentError(f"There is no option {min(unknown)!r}. Every builder takes {known}.")
-    sense = model.options.get("sense", "reward")
+    sense = options.get("sense", "reward")
     if sense not in ("reward", "cost"):
         raise ArgumentError(f"sense is {sense!r}; it must be 'reward' or 'cost'.")
-    if not len(model.states):
-        raise ModelError("The model has no states.")
     return sense
 
 

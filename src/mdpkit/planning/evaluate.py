@@ -1,11 +1,13 @@
 """The value of a given policy in a known model."""
 
+import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
 
-from mdpkit._jit import Flags
+from mdpkit._jit import Flags, Floats
 from mdpkit.errors import PolicyError
 from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.dynamics import NO_ACTION, Dynamics
@@ -16,9 +18,10 @@ from mdpkit.planning import request
 from mdpkit.planning.following import chain_of, pairs_taken
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.methods.backward_induction import BackwardInduction
+from mdpkit.planning.numerics.bellman import Bellman
 from mdpkit.planning.numerics.expectation import row_means
 from mdpkit.planning.numerics.graph import reached, reverse, state_graph
-from mdpkit.planning.objectives.converge import Job
+from mdpkit.planning.objectives.converge import Answer, Job
 from mdpkit.planning.objectives.horizon import solve_horizon
 from mdpkit.planning.results import Evaluation
 
@@ -45,25 +48,9 @@ def evaluate(
         raise PolicyError(
             f"The policy is for {table.horizon:,} steps. Evaluate it with horizon={table.horizon}."
         )
-    final, job = request.final_vector(mdp, objective, final_values), None
-
-    def chain_at(step: int) -> Dynamics:
-        return chain_of(mdp.dynamics, pairs_taken(mdp, table, step))
-
-    chain = chain_at(0)
-    missing = _missing(mdp, table)
-    unknown = (
-        _unknown(mdp, objective, chain_at if table.horizon else lambda _: chain, missing)
-        if missing.any()
-        else None
-    )
-    if objective.horizon:
-        answer = solve_horizon(
-            chain_at if table.horizon else chain, objective.discount, objective.horizon, final, tol
-        )
-    else:
-        job = Job(method=Adaptive(), tol=tol)
-        answer = request.solve_endless(mdp, chain, objective, job, None)
+    final = request.final_vector(mdp, objective, final_values)
+    job = None if objective.horizon else Job(method=Adaptive(), tol=tol)
+    answer, unknown = (_whole if mdp.part is None else _in_part)(mdp, table, objective, final, tol, job)
     values = request.in_user_units(mdp, answer.values)
     evaluation = Evaluation(
         mdp=mdp,
@@ -77,6 +64,44 @@ def evaluate(
     )
     request.check_reached(evaluation, tol, job)
     return evaluation
+
+
+def _whole(
+    mdp: MDP, policy: TablePolicy, objective: Objective, final: Floats, tol: float | None, job: Job | None
+) -> tuple[Answer, Flags | None]:
+    """The answer, and the states whose values the policy leaves unknown."""
+    first = chain_of(mdp.dynamics, pairs_taken(mdp, policy))
+
+    def chain_at(step: int) -> Dynamics:
+        return chain_of(mdp.dynamics, pairs_taken(mdp, policy, step)) if policy.horizon and step else first
+
+    def operator_at(step: int) -> Bellman:
+        return Bellman(chain_at(step), objective.discount)
+
+    missing = _missing(mdp, policy)
+    unknown = _unknown(mdp, objective, chain_at, missing) if missing.any() else None
+    if job is not None:
+        return request.solve_endless(mdp, first, objective, job, None), unknown
+    return solve_horizon(
+        operator_at if policy.horizon else operator_at(0), objective.horizon or 0, final, tol
+    ), unknown
+
+
+def _in_part(
+    mdp: MDP, policy: TablePolicy, objective: Objective, final: Floats, tol: float | None, job: Job | None
+) -> tuple[Answer, None]:
+    from mdpkit.planning.objectives import in_part
+
+    arrays = policy.table if isinstance(policy.table, Mixture) else [policy.table]
+    in_part.check_request(mdp, objective, tol, [zlib.crc32(array.tobytes()) for array in arrays])
+    for state in np.flatnonzero(_missing(mdp, policy).any(axis=0))[:1]:
+        raise PolicyError(f"The policy gives no action for state {mdp.states[state]!r}. Add one.")
+    if job is not None:
+        return in_part.solve_in_part(mdp, objective, job, None, policy)[0], None
+    operator_at = partial(in_part.operator_of, mdp, objective.discount, policy)
+    return solve_horizon(
+        operator_at if policy.horizon else operator_at(0), objective.horizon or 0, final, tol
+    ), None
 
 
 def _missing(mdp: MDP, policy: TablePolicy) -> Flags:

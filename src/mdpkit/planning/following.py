@@ -28,23 +28,24 @@ class Taken(NamedTuple):
         return np.equal(self.pair[self.offsets[:-1]], STOP)
 
 
+def choices_of(policy: TablePolicy, step: int = 0) -> Mixture:
+    """At least one entry for each state: NO_ACTION where the policy gives none."""
+    table = policy.table
+    if not isinstance(table, Mixture):
+        states = table.shape[-1]
+        return Mixture(np.arange(states + 1), table[step] if table.ndim > 1 else table, np.ones(states))
+    empty = table.start[1:] == table.start[:-1]
+    places = table.start[:-1][empty]
+    action, probability = (
+        np.insert(table.action, places, NO_ACTION),
+        np.insert(table.probability, places, 1.0),
+    )
+    return Mixture(table.start + offsets_of(empty), action, probability)
+
+
 def pairs_taken(mdp: MDP, policy: TablePolicy, step: int = 0) -> Taken:
     """`policy` must be over the model's own labels, as `as_policy` gives it."""
-    table, states = policy.table, len(mdp.states)
-    if isinstance(table, Mixture):
-        empty = table.start[1:] == table.start[:-1]
-        places = table.start[:-1][empty]
-        offsets = table.start + offsets_of(empty)
-        action, probability = (
-            np.insert(table.action, places, NO_ACTION),
-            np.insert(table.probability, places, 1.0),
-        )
-    else:
-        offsets, action, probability = (
-            np.arange(states + 1),
-            table[step] if table.ndim > 1 else table,
-            np.ones(states),
-        )
+    offsets, action, probability = choices_of(policy, step)
     taken = Taken(offsets, np.empty(len(action), np.int64), probability)
     wrong = _find_pairs(
         mdp.dynamics.first_pair, mdp.pair_action, offsets, action.astype(np.int32), taken.pair

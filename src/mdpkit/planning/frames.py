@@ -5,8 +5,7 @@ import polars as pl
 
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.policy import Mixture
-from mdpkit.planning.following import pairs_taken
-from mdpkit.planning.numerics.derived import STOP
+from mdpkit.planning.following import choices_of
 from mdpkit.planning.results import Result
 
 
@@ -16,9 +15,9 @@ def result_frame(result: Result) -> pl.DataFrame:
     state, values = np.arange(len(mdp.states)), result.values
     before, between = [], []
     if isinstance(policy.table, Mixture):
-        taken = pairs_taken(mdp, policy)
-        state, action = taken.state, np.where(taken.pair == STOP, -1, mdp.pair_action[taken.pair])
-        values, between = values[state], [pl.Series("probability", taken.probability)]
+        offsets, action, probability = choices_of(policy)
+        state = np.repeat(state, np.diff(offsets))
+        values, between = values[state], [pl.Series("probability", probability)]
     elif policy.horizon:
         steps = len(result.step_values) - 1
         before = [pl.Series("step", np.repeat(np.arange(steps), len(state)))]

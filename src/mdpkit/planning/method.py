@@ -24,6 +24,7 @@ class Method:
     """The settings of a planning method."""
 
     objectives: ClassVar[tuple[str, ...]]  # of "discounted", "total" (discount 1), "average" and "horizon"
+    needs_whole_model: ClassVar[bool] = False  # stored, in this process
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,8 @@ class IterativeMethod(Method, ABC):
 @dataclass(frozen=True, kw_only=True)
 class PolicyMethod(Method, ABC):
     """A method whose iterates are policies, not values, so that it makes its own solution."""
+
+    needs_whole_model = True
 
     @abstractmethod
     def optimise(

@@ -98,7 +98,7 @@ def in_user_units(mdp: MDP, values: Floats) -> Floats:
     """The values as rows by step, changed in place. Adding 0 turns −0.0 into 0.0."""
     if mdp.sense == "cost":
         np.subtract(0.0, values, out=values)
-    if mdp.dynamics.can_end:
+    if mdp.part is not None or mdp.dynamics.can_end:
         values[..., mdp.is_terminal] = 0.0
     return values.reshape(-1, values.shape[-1])
 
@@ -113,6 +113,8 @@ def check_reached(result: Result, tol: float | None, job: Job | None) -> None:
     goal = f"tol={tol:.3g}" if tol is not None else "the default tolerance"
     if job is not None and job.exhausted:
         cause = f"in {job.iterations:,} iterations. Raise max_iterations, or leave out the method"
+    elif job is not None and job.obstacle:
+        cause = job.obstacle
     elif bound < np.inf:
         cause = "because rounding allows no better at the size of these values. Raise tol, or leave it out"
     else:

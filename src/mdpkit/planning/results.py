@@ -78,6 +78,10 @@ class Result(Saveable, Shown):
         """Under the average, the total by which a state's rewards exceed its gain; 0 in the long-run mean."""
         if not self.objective.average:
             return None
+        if self.mdp.part is not None:
+            from mdpkit.planning.objectives.in_part import bias_in_part
+
+            return frozen(self.mdp.sign * bias_in_part(self.mdp, self.policy, float(self.values[0])))
         from mdpkit.planning.objectives.average import chain_bias
 
         bias = self.mdp.sign * chain_bias(self.chain(), self.mdp.sign * np.nan_to_num(self.values)) + 0.0

@@ -5,13 +5,16 @@ import numpy as np
 from mdpkit._jit import Codes, Floats, Indices, kernel
 from mdpkit._threads import over_blocks
 from mdpkit.errors import ArgumentError
+from mdpkit.files.paths import FilePath
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective, whole_number
 from mdpkit.model.policy import TablePolicy
 from mdpkit.planning import request
+from mdpkit.planning.checkpoint import Checkpoint
 from mdpkit.planning.method import IterativeMethod, Method, PolicyMethod
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.methods.backward_induction import BackwardInduction
+from mdpkit.planning.numerics.bellman import Bellman
 from mdpkit.planning.objectives.converge import MAX_ITERATIONS, Job
 from mdpkit.planning.objectives.horizon import solve_horizon
 from mdpkit.planning.results import Result, Solution
@@ -29,6 +32,7 @@ def solve(
     iterations: int | None = None,
     max_iterations: int = MAX_ITERATIONS,
     warm_start: Result | request.StateValues | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Solution:
     """Find the best policy and its values, with a proven bound on the error of both.
 
@@ -38,6 +42,8 @@ def solve(
     `tol` is absolute. By default it is 1e-8 of a typical value, or what rounding allows. A run that cannot
     reach it raises `ConvergenceError`. With `iterations`, the method runs that many instead, and the result
     has whatever bound they earn. `warm_start` is an earlier result, or values, to begin from.
+
+    A long solve keeps its values in the file `checkpoint`, from which the same call resumes after a kill.
     """
     request.check_model(mdp, "solve", "learn")
     objective = choose_objective(mdp.objective, discount, horizon, average)
@@ -49,23 +55,39 @@ def solve(
         iterations = whole_number(iterations, "iterations", least=0)
     if max_iterations is not MAX_ITERATIONS:
         max_iterations = whole_number(max_iterations, "max_iterations")
+    if mdp.part is not None:
+        from mdpkit.planning.objectives import in_part
+
+        in_part.check_request(mdp, objective, method, tol, iterations, max_iterations, checkpoint is None)
+        if method.needs_whole_model:
+            mdp.require_whole(type(method).__name__)
+    if checkpoint is not None and (iterations is not None or not isinstance(method, IterativeMethod)):
+        raise ArgumentError("checkpoint is for iterating on values up to a tolerance: leave it out here.")
     if isinstance(method, PolicyMethod):
         if warm_start is not None:
             raise ArgumentError(f"{type(method).__name__} begins from a policy, so it takes no warm_start.")
         return method.optimise(mdp, objective, tol=tol, iterations=iterations, max_iterations=max_iterations)
     if isinstance(method, IterativeMethod):
         job = Job(method=method, tol=tol, budget=iterations, max_iterations=max_iterations)
+        if checkpoint is not None:
+            job.checkpoint = Checkpoint(checkpoint, shared=mdp.part is not None and mdp.part.own is not None)
         start = None if warm_start is None else _first_guess(mdp, warm_start, objective)
-        answer = request.solve_endless(mdp, mdp.dynamics, objective, job, start)
-        actions = mdp.pair_action.take(answer.choice)
+        if mdp.part is None:
+            answer = request.solve_endless(mdp, mdp.dynamics, objective, job, start)
+            actions = mdp.pair_action.take(answer.choice)
+        else:
+            answer, actions = in_part.solve_in_part(mdp, objective, job, start)
     elif iterations is not None or warm_start is not None:
         raise ArgumentError(
             "A horizon takes exactly one backup for each step: leave out iterations and warm_start."
         )
     else:
-        answer = solve_horizon(mdp.dynamics, objective.discount, objective.horizon or 0, final, tol)
+        discount = objective.discount
+        bellman = Bellman(mdp.dynamics, discount) if mdp.part is None else in_part.operator_of(mdp, discount)
+        answer = solve_horizon(bellman, objective.horizon or 0, final, tol)
         pairs, actions = answer.choice.ravel(), answer.choice.view(np.int32)
-        over_blocks(_name_actions, len(pairs), len(pairs), mdp.pair_action, pairs)
+        if mdp.part is None:
+            over_blocks(_name_actions, len(pairs), len(pairs), mdp.pair_action, pairs)
     actions.flags.writeable = False
     solution = Solution(
         mdp=mdp,
@@ -78,6 +100,8 @@ def solve(
         history=tuple(job.history) if job else (),
     )
     request.check_reached(solution, tol, job)
+    if job and job.checkpoint:
+        job.checkpoint.finish()
     return solution
 
 

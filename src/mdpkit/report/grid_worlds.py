@@ -15,7 +15,7 @@ def compass(mdp: MDP, row: Codes, column: Codes) -> tuple[Ints, bool, tuple[int,
     """Where actions are directions: their arrows, and the swap and signs that put "up" on top."""
     names = [str(action).lower() for action in mdp.actions[:12]]
     words = next((words for words in _COMPASSES if set(words) <= set(names)), None)
-    if words is None or len(mdp.actions) > len(names):
+    if words is None or mdp.part is not None or len(mdp.actions) > len(names):
         return None
     arrows = np.zeros((len(names), 2), np.int64)
     arrows[[names.index(word) for word in words]] = (-1, 0), (0, 1), (1, 0), (0, -1)
@@ -36,7 +36,11 @@ def compass(mdp: MDP, row: Codes, column: Codes) -> tuple[Ints, bool, tuple[int,
 
 def exit_prizes(mdp: MDP) -> dict[int, str]:
     """What moving into each terminal state pays. All are worth 0, so nothing else tells a goal from a pit."""
-    if len(mdp.states) > _MOST_STATES_WITH_PRIZES or np.count_nonzero(mdp.is_terminal) < 2:
+    if (
+        mdp.part is not None
+        or len(mdp.states) > _MOST_STATES_WITH_PRIZES
+        or np.count_nonzero(mdp.is_terminal) < 2
+    ):
         return {}
     outcomes = mdp.outcomes
     arriving = np.repeat(mdp.pair_action >= 0, np.diff(outcomes.start))

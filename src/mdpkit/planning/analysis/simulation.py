@@ -11,6 +11,7 @@ from mdpkit import progress
 from mdpkit._jit import Flags, Floats, Ints
 from mdpkit.errors import ArgumentError, FileError, LimitError, PolicyError
 from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.model.computed import Computed
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective, whole_number
@@ -199,6 +200,9 @@ def _largest_tail(mdp: MDP, objective: Objective, played: int, final: Floats) ->
     """The most that the rest of a cut-off episode is worth. An average is taken over the steps played."""
     if objective.average or played == objective.horizon:
         return 0.0
-    discount, largest = objective.discount, float(abs(mdp.dynamics.reward).max())
+    discount, part = objective.discount, mdp.part
+    largest = (
+        part.census.largest_reward if isinstance(part, Computed) else float(abs(mdp.dynamics.reward).max())
+    )
     left = min((objective.horizon or math.inf) - played, 1 / (1 - discount) if discount < 1 else math.inf)
     return discount**played * ((largest and largest * left) + float(abs(final).max()))

@@ -11,10 +11,11 @@ from mdpkit._jit import Floats
 from mdpkit.planning.method import IterativeMethod
 from mdpkit.planning.numerics import gauss_seidel
 from mdpkit.planning.numerics.bellman import Bellman, Step
-from mdpkit.planning.numerics.chain import PolicyChain
+from mdpkit.planning.numerics.chain import PolicyChain, Sweeper
 from mdpkit.planning.numerics.graph import Graph, acyclic_order, reverse, search, state_graph
 from mdpkit.planning.numerics.linear import expected_work
-from mdpkit.planning.numerics.policy_values import PolicyValues
+from mdpkit.planning.numerics.matrix_free import SweptValues
+from mdpkit.planning.numerics.policy_values import PolicyValues, policy_values
 
 # Work is counted, never timed, so that a run can be repeated. Its unit is about a nanosecond.
 _A_CALL = 20_000  # the Python around a few kernels
@@ -35,20 +36,20 @@ class Adaptive(IterativeMethod):
 
     def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
         warm = start is not None
-        if start is not None and not bellman.model.can_end:
+        if start is not None and not bellman.can_end:
             start = start - start.mean()
         run = _Run(bellman, start)
         yield run.step
         while bellman.discount < 1 and not run.small and run.remaining < _SLOW:
-            yield run.advance(run.evaluate(run.improve(), stop_if_slow=True))
+            yield run.advance(run.centred(run.evaluate(run.improve(), stop_if_slow=True)))
         yield from run.work_outwards(warm)
         while True:
-            yield run.advance(run.evaluate(run.improve(), stop_if_slow=False))
+            yield run.advance(run.centred(run.evaluate(run.improve(), stop_if_slow=False)))
 
 
 class _Run:
     def __init__(self, bellman: Bellman, start: Floats | None) -> None:
-        self.bellman, self.model, self.discount = bellman, bellman.model, bellman.discount
+        self.bellman, self.discount = bellman, bellman.discount
         self.step = bellman.backup(start)
         self.shift = bellman.drift(self.step)  # taken from every reward, to keep the values small
         self.width = self.least_width = bellman.width(self.step)
@@ -60,25 +61,25 @@ class _Run:
         self.solving_work = 0.0  # of the last solve, or as expected
         self.solves = self.looked = False
         self.last_work = self.crawling_work = 0.0
-        pairs = len(self.model.reward)
-        self.chooses = pairs > bellman.states
-        self.unshared_work = pairs * (len(self.model.successor) / len(self.model.end) + 3)
+        self.chooses, self.unshared_work = bellman.pairs > bellman.states, math.inf  # no graph is affordable
+        if bellman.whole:
+            self.unshared_work = bellman.pairs * (len(bellman.model.successor) / len(bellman.model.end) + 3)
         self.small = self.unshared_work < _A_CALL  # finding the order then costs less than trying sweeps
         self.predecessors: Graph | None = None
 
     @cached_property
-    def chain(self) -> PolicyChain:
-        return PolicyChain(self.model)
+    def chain(self) -> Sweeper:
+        return self.bellman.policy_chain()
 
     @cached_property
-    def policy(self) -> PolicyValues:
-        return PolicyValues(self.model, self.discount, self.chain)
+    def policy(self) -> PolicyValues | SweptValues:
+        return policy_values(self.bellman, self.chain)
 
     def advance(self, values: Floats) -> Step:
         self.bellman.iterations += 1
         self.step, before = self.bellman.backup(values), self.width
         self.width = self.bellman.width(self.step)
-        self.progress = self.width / before if before else 0.0
+        self.progress = min(self.width / before, 10.0) if before else 0.0
         return self.step
 
     def improve(self) -> Floats:
@@ -88,14 +89,14 @@ class _Run:
         if self.bellman.iterations and 0 < 4 * step.changed < min(budget, 2 * states) and self.progress > 0.1:
             self.crawling_work += work
             if self.predecessors is None and self.crawling_work > 4 * self.unshared_work + 4 * _A_CALL:
-                self.predecessors = reverse(state_graph(self.model))
+                self.predecessors = reverse(state_graph(self.bellman.model))
             if self.predecessors is not None:
                 shift = self.shift + (self.policy.charge if self.solves else 0.0)
                 calm = max(self.residual, self.bellman.target)
                 sources = np.flatnonzero(step.improved - step.values > shift + calm)
                 if len(sources) <= budget:
                     arguments = step.values, step.choice, sources, self.predecessors, calm, budget
-                    gauss_seidel.spread_improvement(self.model, self.discount, shift, *arguments)
+                    gauss_seidel.spread_improvement(self.bellman.model, self.discount, shift, *arguments)
                     return step.values
         return step.improved - self.shift
 
@@ -107,9 +108,12 @@ class _Run:
 
     def evaluate(self, values: Floats, stop_if_slow: bool) -> Floats:
         self.residual, self.last_work = math.inf, _A_CALL
-        if self.discount < 1 and (
-            not self.solves or 2 * (self.solving_work - 4 * _A_CALL) > _FEW_SWEEPS * self.chain.work
-        ):
+        solving_is_cheap = (
+            self.solves
+            and self.bellman.whole
+            and 2 * (self.solving_work - 4 * _A_CALL) <= _FEW_SWEEPS * self.chain.work
+        )
+        if self.discount < 1 and not solving_is_cheap:
             self.chain.follow(self.step.choice)
             goal = self.goal(_SWEPT if self.remaining < _SLOW else self.loosest)
             values = self.sweep(values, goal, self.width)
@@ -124,6 +128,8 @@ class _Run:
         return self.solve(values)
 
     def expected_work(self, *, look: bool) -> float:
+        if not (self.bellman.whole and isinstance(self.chain, PolicyChain)):
+            return 2.0 * _FEW_SWEEPS * self.chain.work
         return expected_work(self.chain.chain, self.chain.entries, look=look) + 2 * _A_CALL
 
     def solve(self, values: Floats) -> Floats:
@@ -131,11 +137,15 @@ class _Run:
             self.loosest *= 0.7  # a loose evaluation may have misled the last improvement
         self.solves = self.looked = True
         self.least_width = min(self.least_width, self.width)
-        self.residual, before = self.goal(self.loosest) / 2, self.policy.solver.work
+        self.residual, before = self.goal(self.loosest) / 2, self.policy.work
         self.policy.solve(self.bellman.choice, values, self.residual, self.shift)
-        self.solving_work = self.policy.solver.work - before + 2 * _A_CALL
+        self.solving_work = self.policy.work - before + 2 * _A_CALL
         self.last_work += self.solving_work
-        if not self.model.can_end:
+        return values
+
+    def centred(self, values: Floats) -> Floats:
+        """Small values round less. Where no episode ends, their mean can move into the shift."""
+        if not self.bellman.can_end:
             centre = float(values.sum()) / len(values)
             values -= centre
             self.shift += (1 - self.discount) * centre
@@ -145,11 +155,11 @@ class _Run:
         """Sweep the policy's chain from `width` down to `goal`, unless solving it would be cheaper."""
         bellman, chain, swept = self.bellman, self.chain, 0
         patience = max(2 * (self.solving_work or self.expected_work(look=False)) / chain.work, _FEW_SWEEPS)
-        worth_a_backup = min(2 * (len(self.model.reward) + _A_CALL) // chain.work, 50)
+        worth_a_backup = min(2 * (bellman.pairs + _A_CALL) // chain.work, 50)
         count, pace, enough = max(4, worth_a_backup // 2), 1.0, max(bellman.target / 2, 1e-16 * width)
         while width > enough and (width > goal or swept < worth_a_backup):
             values, low, high = chain.sweep(self.discount, self.shift, values, count)
-            if not self.model.can_end:
+            if not self.bellman.can_end:
                 self.shift += (low + high) / 2
             before, width, swept = width, max(bellman.spread(low, high), enough), swept + count
             pace = max(math.log(before / width) / count, 1e-9)
@@ -164,9 +174,10 @@ class _Run:
 
     def work_outwards(self, warm: bool) -> Iterator[Step]:
         """Where most states are far from an exit, back them up in order of distance."""
-        bellman, model = self.bellman, self.model
+        bellman = self.bellman
         if not self.chooses or self.unshared_work > 8 * bellman.work:
             return
+        model = bellman.model
         exits = gauss_seidel.exits(model, self.discount)
         if not len(exits):
             return

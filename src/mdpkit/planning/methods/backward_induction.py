@@ -19,7 +19,7 @@ class BackwardInduction(Method):
     def fill(self, bellman: Bellman, values: Floats, choices: Indices) -> float:
         """Fill [steps + 1, states] from its last row. Returns the sum over steps of the greatest |value|."""
         horizon, sizes = len(choices), 0.0
-        if bellman.work < SMALL_WORK:
+        if bellman.whole and bellman.work < SMALL_WORK:
             for left in range(horizon, 0, -_STEPS_A_CALL):
                 count = min(left, _STEPS_A_CALL)
                 sizes += repeat_backup(bellman.model, bellman.discount, 1.0, values, choices, left, count)

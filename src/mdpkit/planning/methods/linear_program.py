@@ -23,6 +23,7 @@ class LinearProgram(IterativeMethod):
     """
 
     objectives = ("discounted", "total")
+    needs_whole_model = True
 
     def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
         from scipy.optimize import linprog

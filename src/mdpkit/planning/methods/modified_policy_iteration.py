@@ -7,7 +7,6 @@ from mdpkit._jit import Floats
 from mdpkit.model.objective import whole_number
 from mdpkit.planning.method import IterativeMethod, first_guess
 from mdpkit.planning.numerics.bellman import Bellman, Step
-from mdpkit.planning.numerics.chain import PolicyChain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +21,7 @@ class ModifiedPolicyIteration(IterativeMethod):
         object.__setattr__(self, "sweeps", whole_number(self.sweeps, "sweeps", least=0))
 
     def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
-        policy, values = PolicyChain(bellman.model), first_guess(bellman, start)
+        policy, values = bellman.policy_chain(), first_guess(bellman, start)
         while True:
             step = bellman.backup(values)
             yield step

@@ -22,6 +22,7 @@ class QValueIteration(IterativeMethod):
     damping: float = 1.0
 
     stalls_on_cycles = True
+    needs_whole_model = True
 
     def __post_init__(self) -> None:
         check_damping(self.damping)

@@ -32,7 +32,7 @@ class ValueIteration(IterativeMethod):
             unchecked = min(bellman.iterations // 8, 1000)
             if bellman.budget is not None:
                 unchecked = min(unchecked, bellman.budget - bellman.iterations)
-            if bellman.work < SMALL_WORK and unchecked > 4:
+            if bellman.whole and bellman.work < SMALL_WORK and unchecked > 4:
                 both, choices = np.array([values, values]), np.empty((2, len(values)), np.uint32)
                 repeat_backup(bellman.model, bellman.discount, damping, both, choices, 0, unchecked)
                 values = both[unchecked % 2]

@@ -1,20 +1,22 @@
 """The Bellman backup, with a bound on its rounding."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpkit._hints import greatest, least
 from mdpkit._jit import Floats, Indices, jitable, kernel
-from mdpkit._threads import over_blocks
+from mdpkit._ranks import ranks
 from mdpkit.model.dynamics import UNIT, Dynamics, state_count
+from mdpkit.planning.numerics.blocks import Summary, over_states
+from mdpkit.planning.numerics.chain import PolicyChain, Sweeper
 from mdpkit.planning.numerics.expectation import AHEAD, expect_row, prefetch_row, row_means
 
 _CACHED_ENTRIES = 700_000  # beyond these, rows come from main memory
 
-_Summary = tuple[float, float, float, int]
-_Best = Callable[[Dynamics, float, Floats, Floats, float, int, Indices], tuple[float, int]]
+_Best = Callable[[Any, float, Floats, Floats, float, int, Indices], tuple[float, int]]
 
 
 class Step(NamedTuple):
@@ -34,39 +36,62 @@ def relative_rounding(model: Dynamics) -> float:
 
     A row of n entries loses n roundings in its sum and may be 2n from summing to 1; the rest is per pair.
     """
-    return (3 * model.longest_row + 16) * UNIT + 2 * (model.probability_error + model.reward_rounding)
+    return rounding_of(model.longest_row, model.probability_error + model.reward_rounding)
+
+
+def rounding_of(longest_row: int, relative_error: float) -> float:
+    return (3 * longest_row + 16) * UNIT + 2 * relative_error
 
 
 class Bellman:
     """The operator T of one model and discount. It remembers enough to skip rows that cannot win."""
 
+    whole = True  # `model` holds every state's rows, so that its graph can be searched and its chains solved
+
     def __init__(self, model: Dynamics, discount: float) -> None:
-        self.model, self.discount, self.states = model, discount, state_count(model)
-        self.rounding = relative_rounding(model)
+        self._begin(state_count(model), discount, model.can_end, None)
+        self.model, self.rounding, self.reward_error = model, relative_rounding(model), model.reward_error
         self.choice = model.first_pair[:-1].copy()
+        self.pairs, entries = len(model.reward), len(model.successor)
+        self._skips = not model.shared and self.pairs > self.states and entries >= 4 * self.pairs
+        self.work = entries + 2 * self.pairs + 4 * self.states
+        self._ceiling = self._last = _NOTHING
+        self._rise = 0.0
+
+    def _begin(self, states: int, discount: float, can_end: bool, own: range | None) -> None:
+        self.states, self.discount, self.can_end = states, discount, can_end
+        self.own = own  # this rank's states, if others have the rest
         self.target = 0.0  # the width at which the caller will be content
         self.iterations = 0  # backups, or whatever else the method counts
         self.budget: int | None = None  # the iterations that the caller asked for
-        pairs, entries = len(model.reward), len(model.successor)
-        self._skips = not model.shared and pairs > self.states and entries >= 4 * pairs
-        self.work = entries + 2 * pairs + 4 * self.states
-        self._ceiling = self._last = _NOTHING
-        self._rise = 0.0
+        self.patience = 1000 + 10 * states  # iterations without progress, after which to give up
+
+    def policy_chain(self) -> Sweeper:
+        return PolicyChain(self.model)
+
+    def rewards_chosen(self, step: Step) -> Floats:
+        return self.model.reward[step.choice]
+
+    def _share(self, vector: NDArray[Any]) -> None:
+        if self.own is not None:
+            ranks().share(vector)
 
     def width(self, step: Step) -> float:
         """How far Tv − v is from constant. Where episodes end, the constant must be 0."""
         return self.spread(step.low, step.high)
 
     def spread(self, low: float, high: float) -> float:
-        return max(high, 0.0) - min(low, 0.0) if self.model.can_end else high - low
+        return max(high, 0.0) - min(low, 0.0) if self.can_end else high - low
 
     def drift(self, step: Step) -> float:
         """The part of Tv − v that is common to all states. Removing it keeps v small, and so precise."""
-        return 0.0 if self.model.can_end else (step.low + step.high) / 2
+        return 0.0 if self.can_end else (step.low + step.high) / 2
 
     def backup(self, values: Floats | None, out: Floats | None = None) -> Step:
         """Apply T. None stands for zeros, which need no row to be read."""
         model, memory, work = self.model, _NOTHING, self.work
+        if self.own is not None and values is not None:
+            self._share(values)  # unlike machines may have rounded a method's own arithmetic differently
         if values is None:
             values, task, work = np.zeros(self.states), _backup_myopic, len(model.reward)
         elif model.shared:
@@ -76,27 +101,32 @@ class Bellman:
             task, memory = _backup_skipping, self._ceiling
         else:
             task = _backup_plain
+        return self._apply(task, work, model, values, memory, self._rise, out)
+
+    def _apply(
+        self,
+        task: Callable[..., Summary],
+        work: float,
+        model: Any,
+        values: Floats,
+        memory: Floats,
+        number: float,
+        out: Floats | None,
+    ) -> Step:
         improved = np.empty(self.states) if out is None else out
-        arguments = model, self.discount, values, memory, self._rise, improved, self.choice
-        return Step(values, improved, self.choice, *combine(over_blocks(task, self.states, work, *arguments)))
+        arguments = model, self.discount, values, memory, number, improved, self.choice
+        return Step(values, improved, self.choice, *over_states(task, improved, self.own, work, *arguments))
 
     def _follow(self, values: Floats) -> None:
         """Keep `_ceiling + _rise` above every pair's Q: no Q gains more than γ times v's greatest gain."""
         if self._last is _NOTHING:
             self._ceiling, self._last = self.model.reward.copy(), np.zeros(self.states)
         gain, size = _greatest_gain(values, self._last)
-        gain = max(gain, 0.0) if self.model.can_end else gain
+        gain = max(gain, 0.0) if self.can_end else gain
         self._rise += self.discount * gain + 4 * self.rounding * (size + abs(self._rise))
 
 
 _NOTHING = np.empty(0)
-
-
-def combine(blocks: list[_Summary]) -> _Summary:
-    if len(blocks) == 1:
-        return blocks[0]
-    low, high, size, changed = zip(*blocks, strict=True)
-    return min(low), max(high), max(size), sum(changed)
 
 
 @kernel()
@@ -175,10 +205,12 @@ def _skipping(
     return best, chosen
 
 
-def _make_backup(best_pair: _Best) -> Callable[..., _Summary]:
-    @kernel(parts=[best_pair])
+def make_backup(best_pair: _Best, *, cached: bool = True) -> Callable[..., Summary]:
+    """The backup round one way to find a state's best choice. Only a user's function may allocate."""
+
+    @kernel(parts=[best_pair], cached=cached, allocates=not cached)
     def backup(
-        model: Dynamics,
+        model: Any,
         discount: float,
         values: Floats,
         memory: Floats,
@@ -187,7 +219,7 @@ def _make_backup(best_pair: _Best) -> Callable[..., _Summary]:
         choice: Indices,
         lo: int,
         hi: int,
-    ) -> _Summary:
+    ) -> Summary:
         low, high, size, changed, broken = np.inf, -np.inf, 0.0, 0, False
         for state in range(np.uint32(lo), np.uint32(hi)):
             best, pair = best_pair(model, discount, values, memory, rise, state, choice)
@@ -201,8 +233,8 @@ def _make_backup(best_pair: _Best) -> Callable[..., _Summary]:
     return backup
 
 
-_backup_myopic, _backup_plain = _make_backup(_myopic), _make_backup(_plain)
-_backup_shared, _backup_skipping = _make_backup(_shared), _make_backup(_skipping)
+_backup_myopic, _backup_plain = make_backup(_myopic), make_backup(_plain)
+_backup_shared, _backup_skipping = make_backup(_shared), make_backup(_skipping)
 
 SMALL_WORK = 3000  # below this, calling a backup costs more than running it
 

@@ -1,6 +1,6 @@
 """The Markov chain of one policy, and plain sweeps over it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from mdpkit._hints import greatest, least
 from mdpkit._jit import Floats, Indices, jitable, kernel, signed
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics, state_count
+from mdpkit.planning.numerics.blocks import Summary, over_states
 from mdpkit.planning.numerics.expectation import AHEAD, expect, prefetch_row
 
 _COPIED_ROW = 32  # rows shorter than this are read faster from a compact copy
@@ -24,11 +25,22 @@ class Chain(NamedTuple):
     ascending: bool
 
 
+class Sweeper(Protocol):
+    """A policy's chain, as far as sweeps need it."""
+
+    work: int
+
+    def follow(self, choice: Indices) -> object: ...
+    def sweep(
+        self, discount: float, shift: float, values: Floats, count: int, paid: Floats | None = None
+    ) -> tuple[Floats, float, float]: ...
+
+
 class PolicyChain:
     """Holds the chain of a changing policy, touching only the states whose choice changed."""
 
-    def __init__(self, model: Dynamics, *, copy_rows: bool = True) -> None:
-        self._model, self._states = model, state_count(model)
+    def __init__(self, model: Dynamics, *, copy_rows: bool = True, own: range | None = None) -> None:
+        self._model, self._states, self._own = model, state_count(model), own
         rows, entries, states = len(model.end), len(model.successor), self._states
         self._copies = copy_rows and rows > 2 * states + 1 and 50_000 < entries < _COPIED_ROW * rows
         self._held = np.full(states, len(model.reward), np.uint32)
@@ -46,22 +58,22 @@ class PolicyChain:
         over_blocks(_gather, self._states, work, self._model, choice, self._held, self._copies, self.chain)
         return self.chain
 
-    def sweep(self, discount: float, shift: float, values: Floats, count: int) -> tuple[Floats, float, float]:
+    def sweep(
+        self, discount: float, shift: float, values: Floats, count: int, paid: Floats | None = None
+    ) -> tuple[Floats, float, float]:
         """Apply v ← r − shift + γPv `count` times. Returns v, and the range of its last change.
 
-        `values` is used as scratch space.
+        `paid` replaces r. With a count above 1, `values` is used as scratch space.
         """
+        chain = self.chain if paid is None else self.chain._replace(reward=paid)
         other, low, high = np.empty(self._states), 0.0, 0.0
         while count > 0:
-            if self.work < _SWEPT_IN_ONE_CALL:
+            if self.work < _SWEPT_IN_ONE_CALL and self._own is None:
                 batch = min(count, 100 * _SWEPT_IN_ONE_CALL // self.work)
-                low, high = _sweep(self.chain, discount, shift, values, other, batch, 0, self._states)
+                low, high, _, _ = _sweep(chain, discount, shift, values, other, batch, 0, self._states)
             else:
-                batch = 1
-                ranges = over_blocks(
-                    _sweep, self._states, self.work, self.chain, discount, shift, values, other, 1
-                )
-                low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
+                batch, arguments = 1, (chain, discount, shift, values, other, 1)
+                low, high, _, _ = over_states(_sweep, other, self._own, self.work, *arguments)
             if batch % 2:
                 values, other = other, values
             count -= batch
@@ -117,7 +129,7 @@ def expect_next(chain: Chain, state: int, values: Floats) -> float:
 @kernel()
 def _sweep(
     chain: Chain, discount: float, shift: float, values: Floats, other: Floats, count: int, lo: int, hi: int
-) -> tuple[float, float]:
+) -> Summary:
     low, high = np.inf, -np.inf
     for _ in range(count):
         low, high = np.inf, -np.inf
@@ -126,4 +138,4 @@ def _sweep(
             other[state] = value
             low, high = least(low, value - values[state]), greatest(high, value - values[state])
         values, other = other, values
-    return low, high
+    return low, high, 0.0, 0

@@ -7,9 +7,20 @@ import numpy as np
 from mdpkit._jit import Floats, Indices
 from mdpkit.model.dynamics import Dynamics, state_count
 from mdpkit.planning.numerics import gauss_seidel
-from mdpkit.planning.numerics.chain import PolicyChain
+from mdpkit.planning.numerics.bellman import Bellman
+from mdpkit.planning.numerics.chain import PolicyChain, Sweeper
 from mdpkit.planning.numerics.graph import Graph, reached, reverse, search, state_graph
 from mdpkit.planning.numerics.linear import ChainSolver
+from mdpkit.planning.numerics.matrix_free import SweptValues
+
+
+def policy_values(bellman: Bellman, chain: Sweeper | None = None) -> "PolicyValues | SweptValues":
+    """What evaluates this operator's policies."""
+    if bellman.whole:
+        return PolicyValues(
+            bellman.model, bellman.discount, chain if isinstance(chain, PolicyChain) else None
+        )
+    return SweptValues(bellman, chain or bellman.policy_chain())
 
 
 class PolicyValues:
@@ -18,6 +29,10 @@ class PolicyValues:
         self.solver = ChainSolver(state_count(model), discount)
         self._charges = discount == 1 and len(model.reward) > state_count(model)
         self.charge = 0.0  # for each step, in the last solve
+
+    @property
+    def work(self) -> float:
+        return self.solver.work
 
     def solve(self, choice: Indices, values: Floats, residual: float, shift: float = 0.0) -> None:
         """Overwrite `values`, a first guess, with the policy's own when each reward is lowered by `shift`.

@@ -29,6 +29,6 @@ class SpanProof:
         bound = self._future * bellman.width(step)
         if as_is:
             bound = max(bound, self.amplification * max(-step.low, step.high))
-        bound += 2 * self.amplification * (bellman.rounding * step.size + bellman.model.reward_error)
+        bound += 2 * self.amplification * (bellman.rounding * step.size + bellman.reward_error)
         values = step.values if as_is else self.estimate(step, slice(None))
         return Answer(values, step.choice, bound * (1 + 16 * UNIT))

@@ -45,12 +45,12 @@ def group_gains(model: Dynamics, group: Codes, job: Job, start: Floats | None = 
     scale = 1.0
     if job.method.stalls_on_cycles:
         model, scale = hesitate(model), 2.0
-    groups = _Groups(group)
+    groups = Groups(group)
     posed, leak, relative_values = model, _FIRST_LEAK, np.zeros(len(group))
     level, bound, start = np.zeros(groups.count), np.inf, None if start is None else scale * start
     for attempt in range(REFINEMENTS):
         bellman = _GroupBellman(posed, 1 - leak, groups)
-        proof = _GainProof(bellman, groups)
+        proof = GainProof(bellman, groups)
         answer = converge(bellman, proof, job, start, model.reward, level[group] if attempt else None)
         relative_values = relative_values + proof.centred
         slack = 4 * UNIT * abs(level)
@@ -75,7 +75,7 @@ def group_gains(model: Dynamics, group: Codes, job: Job, start: Floats | None = 
     return Gains(low, high, answer.choice, relative_values / scale)
 
 
-class _Groups:
+class Groups:
     def __init__(self, of: Codes) -> None:
         self.of, self.count = of, int(of.max()) + 1
         if self.count > 1:
@@ -91,7 +91,7 @@ class _Groups:
 class _GroupBellman(Bellman):
     """Tv − v need only be constant within each group."""
 
-    def __init__(self, model: Dynamics, discount: float, groups: _Groups) -> None:
+    def __init__(self, model: Dynamics, discount: float, groups: Groups) -> None:
         super().__init__(model, discount)
         self._groups = groups
 
@@ -102,7 +102,7 @@ class _GroupBellman(Bellman):
         return float((high - low).max())
 
 
-class _GainProof:
+class GainProof:
     """For any h, the greedy policy's gain and the best gain lie between the extremes of Th − h in the group.
 
     With h = v less a constant, the discounted backup of v gives Th to within (1 − γ)·‖h‖.
@@ -110,7 +110,7 @@ class _GainProof:
 
     amplification = 1.0
 
-    def __init__(self, bellman: Bellman, groups: _Groups) -> None:
+    def __init__(self, bellman: Bellman, groups: Groups) -> None:
         self._bellman, self._groups = bellman, groups
 
     def estimate(self, step: Step, states: slice) -> Floats:
@@ -121,7 +121,7 @@ class _GainProof:
         least, most = groups.extremes(step.values)
         centre, reach = (least + most) / 2, (most - least) / 2
         low, high = groups.extremes(step.improved - step.values)
-        error = leak * reach + 1.01 * bellman.rounding * step.size + bellman.model.reward_error
+        error = leak * reach + 1.01 * bellman.rounding * step.size + bellman.reward_error
         self.low, self.high = low + leak * centre - error, high + leak * centre + error
         self.centred, self.leaked = step.values - centre[groups.of], leak * float(reach.max())
         return Answer(step.values, step.choice, float((self.high - self.low).max()))

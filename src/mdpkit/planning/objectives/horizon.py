@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpkit._jit import Floats, Indices
 from mdpkit.errors import LimitError
-from mdpkit.model.dynamics import UNIT, Dynamics
+from mdpkit.model.dynamics import UNIT
 from mdpkit.planning.methods.backward_induction import BackwardInduction
 from mdpkit.planning.numerics.bellman import Bellman
 from mdpkit.planning.numerics.shaping import shape
@@ -16,13 +16,12 @@ MAX_STEP_STATES = 10**9  # 12 bytes each
 
 
 def solve_horizon(
-    model: Dynamics | Callable[[int], Dynamics],
-    discount: float,
+    bellman: Bellman | Callable[[int], Bellman],
     horizon: int,
     final: Floats,
     tol: float | None,
 ) -> Answer:
-    """Values shaped [steps + 1, states], and choices [steps, states]. The model may depend on the step.
+    """Values shaped [steps + 1, states], and choices [steps, states]. The operator may depend on the step.
 
     Each backup adds its rounding to the error of the values, and twice that to the policy's loss.
     """
@@ -34,32 +33,25 @@ def solve_horizon(
         )
     values, choices = np.empty((horizon + 1, states)), np.empty((horizon, states), np.uint32)
     values[-1] = final
-    at = model if callable(model) else lambda _: model
-    if callable(model):
-        error = sum(
-            _fill(at(k), discount, values[k : k + 2], choices[k : k + 1]) for k in range(horizon)[::-1]
-        )
+    at, steps = (lambda _: bellman) if isinstance(bellman, Bellman) else bellman, range(horizon)[::-1]
+    if isinstance(bellman, Bellman):
+        error = _fill(bellman, values, choices)
     else:
-        error = _fill(model, discount, values, choices)
-    if tol is not None and 2 * error > tol:
-        error = sum(
-            _fill_precisely(at(k), discount, values[k : k + 2], choices[k]) for k in range(horizon)[::-1]
-        )
+        error = sum(_fill(at(k), values[k : k + 2], choices[k : k + 1]) for k in steps)
+    if tol is not None and 2 * error > tol and at(0).whole:
+        error = sum(_fill_precisely(at(k), values[k : k + 2], choices[k]) for k in steps)
     return Answer(values, choices, 2 * error * (1 + 2 * horizon * UNIT))
 
 
-def _fill(model: Dynamics, discount: float, values: Floats, choices: Indices) -> float:
-    bellman = Bellman(model, discount)
-    return (
-        bellman.rounding * BackwardInduction().fill(bellman, values, choices)
-        + len(choices) * model.reward_error
-    )
+def _fill(bellman: Bellman, values: Floats, choices: Indices) -> float:
+    sizes = BackwardInduction().fill(bellman, values, choices)
+    return bellman.rounding * sizes + len(choices) * bellman.reward_error
 
 
-def _fill_precisely(model: Dynamics, discount: float, values: Floats, choice: Indices) -> float:
+def _fill_precisely(bellman: Bellman, values: Floats, choice: Indices) -> float:
     """One backup in twice the working precision."""
-    restated = shape(model, discount, values[1])
-    step = Bellman(restated, discount).backup(None)
+    restated = shape(bellman.model, bellman.discount, values[1])
+    step = Bellman(restated, bellman.discount).backup(None)
     values[0], choice[:] = values[1] + step.improved, step.choice
     return (
         restated.reward_error + 2 * restated.reward_rounding * step.size + UNIT * float(abs(values[0]).max())

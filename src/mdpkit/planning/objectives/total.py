@@ -11,7 +11,7 @@ from mdpkit.planning.numerics.chain import PolicyChain
 from mdpkit.planning.numerics.derived import STOP, select
 from mdpkit.planning.numerics.end_components import collapse, end_components, sure_to_end, unfold
 from mdpkit.planning.numerics.graph import Graph, strong_components
-from mdpkit.planning.objectives.converge import LOOSEST, Answer, Job
+from mdpkit.planning.objectives.converge import Answer, Job, settle_for_rounding
 from mdpkit.planning.objectives.gains import component_gains
 from mdpkit.planning.objectives.plateaus import merge_plateaus
 from mdpkit.planning.objectives.shortest_path import solve_shortest_path
@@ -42,8 +42,9 @@ def _bound_over_plateaus(model: Dynamics, job: Job, answer: Answer) -> Answer:
         above = _solve(merged, Job(method=Adaptive(), tol=tol), None)
         gap = float(abs(above.values[group] - below.values).max())
         if (bound := (gap + above.bound + below.bound) * (1 + 4 * UNIT)) < np.inf:
-            job.settled = bound <= LOOSEST * float(abs(below.values).max())
-            return Answer(below.values, answer.choice, bound)
+            answer = Answer(below.values, answer.choice, bound)
+            settle_for_rounding(job, answer)
+            break
     return answer
 
 
