@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import Access
-from mdpkit.experience.features import FeaturesLike, FunctionFeatures
+from mdpkit.experience.features import WithFeatures
 from mdpkit.learning.method import Learner, LearningMethod, LearningTask
 from mdpkit.model.objective import whole_number
 from mdpkit.neural.extra import require_extra
@@ -29,13 +29,12 @@ def _is_module(network: object) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralMethod(LearningMethod):
+class NeuralMethod(WithFeatures, LearningMethod):
     """docs/neural.md describes the settings."""
 
     hidden: tuple[int, ...] = (64, 64)
     activation: str = "tanh"
     network: Builder | None = None  # in place of those two
-    features: FeaturesLike | None = None
     step_size: float = 1e-3
     anneal: bool = True  # the step size falls to 0 over the budget
     max_gradient_norm: float = 0.5
@@ -71,10 +70,7 @@ class NeuralMethod(LearningMethod):
             object.__setattr__(self, name, number(getattr(self, name), name, least, most))
 
     def to_stored(self) -> dict[str, Any]:
-        """An archive holds no code, so a function is replaced by a stand-in that says so."""
-        features = FunctionFeatures(None) if callable(self.features) else self.features
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return fields | {"features": features, "network": self.network and MissingBuilder()}
+        return super().to_stored() | {"network": self.network and MissingBuilder()}
 
     def require_support(self, task: LearningTask) -> None:
         require_extra(type(self).__name__)
