@@ -22,9 +22,9 @@ class QuantEcon:
         else:
             self.model = DiscreteDP(pairs.rewards, pairs.transitions, pairs.discount, *pairs[:2])
 
-    def solve(self, setting):
+    def solve(self, setting, tol=TOL):
         method, _, sweeps = setting.partition(" ")
-        return self.model.solve(method, epsilon=2 * TOL, max_iter=10**6, k=int(sweeps or 20)).v
+        return self.model.solve(method, epsilon=2 * tol, max_iter=10**6, k=int(sweeps or 20)).v
 
 
 class Storm:

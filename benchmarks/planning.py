@@ -36,7 +36,7 @@ def warm_quantecon():
 
 def fastest_peer(pairs, truth):
     """The best solve of any peer and setting, and the best load plus solve."""
-    solving = whole = Lap(20.0)
+    solving = whole = Lap(8.0)
     for name, kind in PEERS.items():
         peer, start = kind(), time.perf_counter()
         peer.load(pairs)
@@ -128,7 +128,7 @@ def horizon_and_evaluate():
         best = mk.solve(mdp, discount=discount, tol=1e-8)
         policy = best.policy.table.astype(np.int64)
         evaluating = partial(mk.evaluate, mdp, policy, discount=discount, tol=TOL)
-        theirs = best_time(partial(peer.model.evaluate_policy, policy), best.values, limit=3)
+        theirs = best_time(partial(peer.model.evaluate_policy, policy), best.values, limit=1)
         row(name, *cells, *versus(ours(lambda call=evaluating: call().values, best.values), Lap(theirs)))
 
 
@@ -177,10 +177,10 @@ def average():
     mdp, quantecon, solver = pairs.build(), QuantEcon(), MdpSolver()
     own = ours(partial(values, mdp, average=True), -13.232823, 2 * TOL)
     quantecon.load(pairs)
-    truth = mk.solve(mdp, discount=0.9999, tol=1e-8).values
+    truth, loose = mk.solve(mdp, discount=0.9999, tol=1e-6).values, TOL / 1e-4  # the same error in the gain
     laps = [
         Lap(
-            best_time(partial(quantecon.solve, setting), truth, accuracy=AGREEMENT, limit=3),
+            best_time(partial(quantecon.solve, setting, loose), truth, accuracy=loose, limit=1.5),
             f"QuantEcon {setting} at 0.9999",
         )
         for setting in quantecon.settings

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import FrozenLakeEnv, generate_random_map
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import block_diag, csr_array, eye_array
 from scipy.sparse.linalg import spsolve
 
 import mdpkit as mk
@@ -132,3 +132,12 @@ def test_occupancy_balances_its_flows(ending):
     solution = mk.solve(mdp, discount=0.999)
     inflow = 0.999 * rows_of(mdp)[chosen_pairs(solution)].T @ solution.occupancy
     assert solution.occupancy == pytest.approx(0.001 * mdp.start_distribution + inflow, abs=1e-15)
+
+
+def test_two_large_classes_keep_their_own_gains():
+    half = mk.problems.garnet(1000)
+    rows, reward = rows_of(half), half.dynamics.reward
+    labels = np.divmod(np.arange(2 * len(reward)), len(half.actions))
+    both = mk.MDP.from_pairs(*labels, np.r_[reward, 2 * reward], block_diag([rows, rows]))
+    gain = mk.solve(half, average=True).values
+    assert mk.solve(both, average=True).values == pytest.approx(np.r_[gain, 2 * gain], rel=1e-7)

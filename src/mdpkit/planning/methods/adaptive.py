@@ -40,7 +40,7 @@ class Adaptive(IterativeMethod):
             start = start - start.mean()
         run = _Run(bellman, start)
         yield run.step
-        while bellman.discount < 1 and not run.small and run.remaining < _SLOW:
+        while bellman.discount < 1 and not (run.small or run.solves) and run.remaining < _SLOW:
             yield run.advance(run.centred(run.evaluate(run.improve(), stop_if_slow=True)))
         yield from run.work_outwards(warm)
         while True:
@@ -64,6 +64,8 @@ class _Run:
         self.chooses, self.unshared_work = bellman.pairs > bellman.states, math.inf  # no graph is affordable
         if bellman.whole:
             self.unshared_work = bellman.pairs * (len(bellman.model.successor) / len(bellman.model.end) + 3)
+            # With about one successor a state, a chain has hardly a cycle, and substitution solves it.
+            self.solves = len(bellman.model.successor) < 1.6 * len(bellman.model.end)
         self.small = self.unshared_work < _A_CALL  # finding the order then costs less than trying sweeps
         self.predecessors: Graph | None = None
 
@@ -133,7 +135,7 @@ class _Run:
         return expected_work(self.chain.chain, self.chain.entries, look=look) + 2 * _A_CALL
 
     def solve(self, values: Floats) -> Floats:
-        if self.width >= self.least_width and self.solves:
+        if self.width >= self.least_width and self.solving_work:
             self.loosest *= 0.7  # a loose evaluation may have misled the last improvement
         self.solves = self.looked = True
         self.least_width = min(self.least_width, self.width)
@@ -166,7 +168,7 @@ class _Run:
             self.needed = needed = math.ceil(math.log(width / goal) / pace)
             if swept >= 8 and needed + swept / 4 > patience:
                 break
-            count = max(2, min(max(needed, worth_a_backup - swept), 2 * swept))
+            count = max(2, min(max(needed, worth_a_backup - swept), swept + _A_CALL // chain.work))
         self.residual, self.last_work = width, self.last_work + swept * chain.work / 2
         self.remaining = math.log(width / enough) / pace if width > enough else 0.0
         self.remaining += 5 * bellman.iterations  # so that sweeps alone cannot go on for ever

@@ -14,6 +14,7 @@ from mdpkit.planning.numerics.blocks import Summary, over_states
 from mdpkit.planning.numerics.chain import PolicyChain, Sweeper
 from mdpkit.planning.numerics.expectation import AHEAD, expect_row, prefetch_row, row_means
 
+_PICKING_A_ROW = 25  # costs as much as reading this many entries in order
 _CACHED_ENTRIES = 700_000  # beyond these, rows come from main memory
 
 _Best = Callable[[Any, float, Floats, Floats, float, int, Indices], tuple[float, int]]
@@ -98,7 +99,7 @@ class Bellman:
             task, memory, work = _backup_shared, row_means(model, values), len(model.reward)
         elif self._skips:
             self._follow(values)
-            task, memory = _backup_skipping, self._ceiling
+            task, memory = _backup_skipping if self._few_can_win(values) else _backup_plain, self._ceiling
         else:
             task = _backup_plain
         return self._apply(task, work, model, values, memory, self._rise, out)
@@ -125,8 +126,39 @@ class Bellman:
         gain = max(gain, 0.0) if self.can_end else gain
         self._rise += self.discount * gain + 4 * self.rounding * (size + abs(self._rise))
 
+    def _few_can_win(self, values: Floats) -> bool:
+        """Whether picking rows out would be faster than reading them all in order."""
+        model, own = self.model, self.own or range(self.states)
+        if self.work < 20 * SMALL_WORK:
+            return True
+        share = _rival_share(
+            model, self.discount, values, self._ceiling, self._rise, self.choice, own.start, own.stop
+        )
+        length = len(model.successor) / len(model.end)
+        return share * (length + _PICKING_A_ROW) < length + 2
+
 
 _NOTHING = np.empty(0)
+
+
+@kernel()
+def _rival_share(
+    model: Dynamics,
+    discount: float,
+    values: Floats,
+    ceiling: Floats,
+    rise: float,
+    choice: Indices,
+    lo: int,
+    hi: int,
+) -> float:
+    """The share of pairs that might beat the held one, in a sample of the states."""
+    rivals, pairs = 0, 1
+    for state in range(lo, hi, (hi - lo) // 40 | 1):
+        held = model.reward[choice[state]] + discount * expect_row(model, model.row[choice[state]], values)
+        for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+            rivals, pairs = rivals + (ceiling[pair] + rise >= held), pairs + 1
+    return rivals / pairs
 
 
 @kernel()
@@ -157,6 +189,8 @@ def _plain(
     best, chosen = -np.inf, choice[state]
     for pair in range(model.first_pair[state], model.first_pair[state + 1]):
         q = model.reward[pair] + discount * expect_row(model, model.row[pair], values)
+        if len(memory):
+            memory[pair] = q - rise
         if q > best:
             best, chosen = q, pair
     return best, chosen
@@ -252,7 +286,7 @@ def repeat_backup(
         source, row = values[(first - done) % len(values)], (first - done - 1) % len(values)
         size = 0.0
         for state in range(np.uint32(len(source))):
-            best, pair = _plain(model, discount, source, source, 0.0, state, model.first_pair)
+            best, pair = _plain(model, discount, source, source[:0], 0.0, state, model.first_pair)
             values[row, state] = best if damping == 1 else source[state] + damping * (best - source[state])
             choices[row, state] = pair
             size = greatest(size, greatest(abs(best), abs(source[state])))

@@ -70,7 +70,7 @@ def sweep(model: Dynamics, discount: float, values: Floats, choice: Indices, ord
     """Back up the states once, in this order."""
     batch = _batch(model)
     for lo in range(0, len(order), batch):
-        _sweep(model, discount, values, choice, order[lo : lo + batch], 0.0)
+        _sweep(model, discount, values, choice, order[lo : lo + batch], 0.0, False)
 
 
 def _batch(model: Dynamics) -> int:
@@ -81,12 +81,18 @@ def _batch(model: Dynamics) -> int:
 
 @kernel()
 def _sweep(
-    model: Dynamics, discount: float, values: Floats, choice: Indices, order: Indices, calm: float
+    model: Dynamics,
+    discount: float,
+    values: Floats,
+    choice: Indices,
+    order: Indices,
+    calm: float,
+    holds: bool,
 ) -> int:
     """Returns how many of the leading states moved by no more than `calm`."""
     settled = len(order)
     for place in range(len(order)):
-        change = _relax(model, discount, 0.0, values, choice, order[place], False)
+        change = _relax(model, discount, 0.0, values, choice, order[place], holds)
         if place < settled and not abs(change) <= calm:
             settled = place
     return settled
@@ -125,16 +131,14 @@ def _advance(
 ) -> tuple[int, int, int]:
     count = len(layers.first) - 1
     while tail < count and waited < _PATIENCE and budget > 0:
-        head = min(head + _LAYERS_A_ROUND, count)
-        window = layers.order[layers.first[tail] : layers.first[head]]
-        settled = layers.first[tail] + _sweep(model, discount, values, choice, window, calm)
-        waited, budget = waited + 1, budget - 2 * len(window)
-        # A layer is left behind only once the next one is calm too.
-        while tail < head and layers.first[min(tail + 2, count)] <= settled:
-            tail, waited = tail + 1, max(0, waited - _PATIENCE // 4)
-        for _ in range(_HELD_SWEEPS):
-            for place in range(layers.first[tail], layers.first[head]):
-                _relax(model, discount, 0.0, values, choice, layers.order[place], True)
+        head, waited = min(head + _LAYERS_A_ROUND, count), waited + 1
+        for done in range(1 + _HELD_SWEEPS):
+            window = layers.order[layers.first[tail] : layers.first[head]]
+            settled = layers.first[tail] + _sweep(model, discount, values, choice, window, calm, done > 0)
+            budget -= len(window) // 2 + 1
+            # A layer is left behind only once the next one is calm too.
+            while done == 0 and tail < head and layers.first[min(tail + 2, count)] <= settled:
+                tail, waited = tail + 1, max(0, waited - _PATIENCE // 4)
     return tail, head, waited
 
 

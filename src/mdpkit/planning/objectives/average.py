@@ -10,14 +10,28 @@ from mdpkit.planning.objectives.converge import Answer, Job
 from mdpkit.planning.objectives.gains import Gains, component_gains, group_gains
 from mdpkit.planning.objectives.shortest_path import solve_shortest_path
 
+_WORTH_A_TRY = 20_000  # entries
+_TRIED_ITERATIONS = 25
+
 
 def solve_average(model: Dynamics, job: Job, start: Floats | None = None) -> Answer:
     """The gain of each state. An episode that has ended earns 0 for ever. `start` is a guess at the bias."""
-    states, components = state_count(model), end_components(model)
+    states, guess = state_count(model), start
+    if (
+        not (model.can_end or job.method.stalls_on_cycles or job.budget is not None)
+        and len(model.successor) > _WORTH_A_TRY
+    ):
+        # Most such models have one gain, and proving that costs less than finding their components.
+        most, job.max_iterations = job.max_iterations, min(job.max_iterations, _TRIED_ITERATIONS)
+        gains = group_gains(model, np.zeros(states, np.int32), job, start, attempts=1)
+        (middle, bound), job.max_iterations, guess = _middle(gains), most, gains.relative_values
+        if bound <= job.tolerance or job.exhausted:
+            return Answer(np.full(states, middle[0]), gains.choice, bound)
+    components = end_components(model)
     if not components.count:
         return Answer(np.zeros(states), model.first_pair[:-1].copy(), 0.0)
     if components.count == 1 and not model.can_end:
-        gains = group_gains(model, np.zeros(states, np.int32), job, start)
+        gains = group_gains(model, np.zeros(states, np.int32), job, guess)
         middle, bound = _middle(gains)
         return Answer(np.full(states, middle[0]), gains.choice, bound)
 

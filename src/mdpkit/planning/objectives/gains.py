@@ -36,7 +36,9 @@ def component_gains(
     return Gains(found.low, found.high, choice, relative_values)
 
 
-def group_gains(model: Dynamics, group: Codes, job: Job, start: Floats | None = None) -> Gains:
+def group_gains(
+    model: Dynamics, group: Codes, job: Job, start: Floats | None = None, attempts: int = REFINEMENTS
+) -> Gains:
     """The gains of groups of states that no pair leaves, and whose members all have the same best gain.
 
     A solve with a discount just short of 1 gives nearly the right relative values, whatever the chain's
@@ -48,7 +50,7 @@ def group_gains(model: Dynamics, group: Codes, job: Job, start: Floats | None = 
     groups = Groups(group)
     posed, leak, relative_values = model, _FIRST_LEAK, np.zeros(len(group))
     level, bound, start = np.zeros(groups.count), np.inf, None if start is None else scale * start
-    for attempt in range(REFINEMENTS):
+    for attempt in range(attempts):
         bellman = _GroupBellman(posed, 1 - leak, groups)
         proof = GainProof(bellman, groups)
         answer = converge(bellman, proof, job, start, model.reward, level[group] if attempt else None)
@@ -65,6 +67,8 @@ def group_gains(model: Dynamics, group: Codes, job: Job, start: Floats | None = 
             leak = max(leak / 256, _LAST_LEAK)
         if job.settled or job.exhausted or answer.bound <= job.tolerance:
             job.settled |= answer.bound <= job.tolerance
+            break
+        if attempt + 1 == attempts:
             break
         level, bound, start = (low + high) / 2, answer.bound, None
         posed = shape(model, 1.0, relative_values)

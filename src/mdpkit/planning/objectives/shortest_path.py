@@ -40,7 +40,7 @@ class PotentialProof:
         return self
 
     def estimate(self, step: Step, states: slice) -> Floats:
-        return step.values[states]
+        return step.improved[states]
 
     def prove(self, step: Step, as_is: bool) -> Answer:
         bellman = self._bellman
