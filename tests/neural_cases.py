@@ -71,6 +71,11 @@ class Fork(gymnasium.Env):
         return seen, reward, ends, not ends, info
 
 
+def draw(key, count):
+    """A key is random already, and JAX's generator is slow to compile."""
+    return (jax.random.key_data(key)[0] % count).astype(int)
+
+
 class GymnaxFork:
     """`Fork`, in which the mask is a part of the observation."""
 
@@ -87,7 +92,7 @@ class GymnaxFork:
         return {"state": state, "action_mask": jnp.array([1.0, state == 0])}
 
     def reset(self, key, params):
-        state = jax.random.bernoulli(key).astype(int)
+        state = draw(key, 2)
         return self._seen(state), state
 
     def step(self, key, state, action, params):
@@ -112,7 +117,7 @@ class PgxRows:
     num_players = 1
 
     def init(self, key):
-        row = jax.random.randint(key, (), 0, 3)
+        row = draw(key, 3)
         board = jnp.zeros((3, 3, 1), bool).at[row, 1].set(True)
         return Board(
             board, jnp.arange(3) != (row + 1) % 3, jnp.zeros(1), jnp.array(False), jnp.array(False), key

@@ -8,6 +8,7 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+from command_line import run as command
 from gymnasium import spaces
 from neural_cases import Fork, PgxRows, Quiz, machine
 
@@ -94,6 +95,23 @@ def test_a_killed_run_goes_on_from_its_checkpoint_to_its_budget(tmp_path):
     assert saved.interrupted
     saved.resume(cartpole(), checkpoint=path)
     assert_same(mk.load(path), mk.learn(cartpole(), DQN, discount=0.99, steps=1500))
+
+
+def test_the_command_line_learns_reports_and_keeps_a_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = "--method dqn --setting hidden=16 --setting warm_up=100 --discount 0.99 --steps 512"
+    first = command(
+        "learn", "CartPole-v1", *settings.split(), "--checkpoint", "a.mdpkit", "--report", "a.html"
+    )
+    assert first.status == 0, first.err
+    page, onward = (
+        (tmp_path / "a.html").read_bytes(),
+        ["learn", "CartPole-v1", "--resume", "a.mdpkit", "--steps", "256"],
+    )
+    assert "not a saved run" in command(*onward, "--checkpoint", "a.html").error
+    assert (tmp_path / "a.html").read_bytes() == page
+    assert command(*onward, "--checkpoint", "a.mdpkit").status == 0
+    assert mk.load("a.mdpkit").steps == 768
 
 
 WITHOUT_JAX = """

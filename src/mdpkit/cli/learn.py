@@ -42,6 +42,14 @@ def learn(
             metavar="FILE", help="Go on from a saved run, for the budget more.", rich_help_panel="Budget"
         ),
     ] = None,
+    checkpoint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Save the run as it goes, for --resume after a kill.",
+            rich_help_panel="Budget",
+        ),
+    ] = None,
     behaviour: Annotated[
         str | None,
         typer.Option(
@@ -62,9 +70,9 @@ def learn(
         view = picture.view(getattr(samples, "mdp", None), outputs)
         if earlier is None:
             logging = behaviour and PolicySource(behaviour).open(None)
-            run = mdpkit.learn(samples, method, tol=tol, behaviour=logging, **keywords)
+            run = mdpkit.learn(samples, method, tol=tol, behaviour=logging, checkpoint=checkpoint, **keywords)
         else:
-            run = earlier.resume(samples, method, tol=tol, **keywords)
+            run = earlier.resume(samples, method, tol=tol, checkpoint=checkpoint, **keywords)
     outputs.deliver(run, source.model, plot_kind, **view)
     end_if_interrupted(run, f" To go on, add --resume {outputs.save}." if outputs.save else "")
 

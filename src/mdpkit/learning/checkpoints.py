@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from mdpkit.errors import FileError
-from mdpkit.files.archive import Saveable
+from mdpkit.files.archive import Saveable, is_archive
 from mdpkit.files.paths import FilePath, as_path
 
 _FIRST_SECONDS, _MOST_SECONDS = 1.0, 30.0
@@ -17,6 +17,13 @@ def require_unused(path: FilePath) -> None:
         raise FileError(
             f"{file} exists already. Go on from it with mk.load(path).resume(env, checkpoint=path), or "
             "with --resume; or delete it to begin again."
+        )
+
+
+def require_replaceable(path: FilePath) -> None:
+    if (file := as_path(path)).exists() and not is_archive(file):
+        raise FileError(
+            f"{file} is not a saved run, so a checkpoint will not replace it. Choose another name."
         )
 
 

@@ -8,7 +8,7 @@ from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
 from mdpkit.experience.session import drive, next_checkpoint
 from mdpkit.files.paths import FilePath
-from mdpkit.learning.checkpoints import require_unused, saving_now_and_then
+from mdpkit.learning.checkpoints import require_replaceable, require_unused, saving_now_and_then
 from mdpkit.learning.curve import Curve, Point
 from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge
@@ -101,6 +101,8 @@ def resume(
     if run.interrupted and steps is None and episodes is None:
         task = task.with_budget(*mark.budget)
     method = check_method(method or run.method, LearningMethod, access_of(source, "learn"), "learn")
+    if checkpoint is not None:
+        require_replaceable(checkpoint)
     return _run(method, task, run, checkpoint)
 
 
