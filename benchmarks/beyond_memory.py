@@ -1,6 +1,6 @@
 """The perishable model never stored, beside MDPax, and shared between two MPI ranks.
 
-pip install mpi4py mpich; pip install --no-deps mdpax (and what it imports)
+pip install mpi4py mpich; pip install --no-deps mdpax; pip install chex hydra-core loguru orbax-checkpoint
 python benchmarks/beyond_memory.py [ten-million] [mdpax] [ranks]
 """
 
@@ -49,22 +49,18 @@ def timed(call, *arguments, **keywords):
 
 
 def ten_million():
-    heading(
-        "10 million states, 10⁹ outcomes", "Objective", "Time", "Start value", "Relative bound", "Peak memory"
-    )
+    heading("10 million states, 10⁹ outcomes", "Call", "Time", "Start value", "Relative bound", "Peak memory")
     mdp, seconds = timed(build, 7)
     row("`from_function`: compile and check", duration(seconds), "", "", "")
-    for objective, tol in ({"discount": 0.99}, 1e-3), ({"average": True}, 1e-5):
-        solution, seconds = timed(mk.solve, mdp, **objective, tol=tol)
-        relative, peak = solution.error_bound / solution.values.min(), resident("VmHWM") / 1e9
-        row(
-            solution.objective,
-            duration(seconds),
-            f"{solution.start_value:.6f}",
-            f"{relative:.1e}",
-            f"{peak:.2f} GB",
-        )
-        del solution
+    solution, seconds = timed(mk.solve, mdp, discount=0.99, tol=1e-3)
+    relative, peak = solution.error_bound / solution.values.min(), resident("VmHWM") / 1e9
+    row(
+        "`solve` at 0.99",
+        duration(seconds),
+        f"{solution.start_value:.3f}",
+        f"{relative:.1e}",
+        f"{peak:.2f} GB",
+    )
 
 
 def mdpax_problem(life):
@@ -144,22 +140,33 @@ def one_rank(source):
     solves = [timed(mk.solve, mdp, discount=0.99, tol=1e-6) for _ in range(3)]
     model = mdp.dynamics if mdp.part is None else mdp.part.dynamics
     size = sum(array.nbytes for array in model[:7])
-    print(
+    figures = (
         min(seconds for _, seconds in solves),
         size,
         resident("VmHWM") - before,
         solves[0][0].start_value,
-        flush=True,
     )
+    os.write(1, f" {' '.join(map(str, figures))} ".encode())  # in one piece
 
 
 def ranks():
-    heading("A million states, stored", "Built from", "Ranks", "`solve`", "Gain", "Model, each", "Peak, each")
+    heading(
+        "One stored model on single-threaded ranks",
+        "Built from",
+        "Ranks",
+        "`solve`",
+        "Gain",
+        "Model, each",
+        "Peak, each",
+    )
     launcher = shutil.which("mpiexec.gforker", path=Path(sys.executable).parent)
     environment = os.environ | {"UCX_TLS": "self,sm", "MDPKIT_THREADS": "1", "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
-        mk.problems.garnet(10**6, 5).save(saved := f"{folder}/garnet.mdpkit")
-        for name, source in ("perishable, a function", "function"), ("garnet, a saved model", saved):
+        mk.problems.garnet(300_000, 10, branching=20).save(saved := f"{folder}/garnet.mdpkit")
+        for name, source in (
+            ("perishable(6), a function", "function"),
+            ("garnet, 300,000 states, saved", saved),
+        ):
             found = []
             for count in "1", "2":
                 command = [launcher, "-n", count, sys.executable, __file__, "rank", source]

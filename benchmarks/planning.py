@@ -165,7 +165,7 @@ def named_methods():
             if setting == "lp":
                 peer.model = peer.model.to_product_form()
                 peer.solve(setting)
-            theirs = best_time(partial(peer.solve, setting), truth, accuracy=AGREEMENT)
+            theirs = best_time(partial(peer.solve, setting), truth, accuracy=AGREEMENT, limit=5)
             own = ours(partial(values, mdp, method, discount=pairs.discount), truth)
             cells.append(versus(own, Lap(theirs))[-1])
         row(name.strip(), f"{len(truth):,}", *cells)
@@ -177,16 +177,17 @@ def average():
     mdp, quantecon, solver = pairs.build(), QuantEcon(), MdpSolver()
     own = ours(partial(values, mdp, average=True), -13.232823, 2 * TOL)
     quantecon.load(pairs)
-    truth, loose = mk.solve(mdp, discount=0.9999, tol=1e-6).values, TOL / 1e-4  # the same error in the gain
-    laps = [
-        Lap(
-            best_time(partial(quantecon.solve, setting, loose), truth, accuracy=loose, limit=1.5),
-            f"QuantEcon {setting} at 0.9999",
-        )
-        for setting in quantecon.settings
-        if setting != "pi"
-    ]
-    row(*versus(own, min(laps)))
+    truth = mk.solve(mdp, discount=0.9999, tol=TOL).values
+    for tol, meaning in (TOL, "values"), (TOL / 1e-4, "gain"):
+        laps = [
+            Lap(
+                best_time(partial(quantecon.solve, setting, tol), truth, accuracy=TOL / 1e-4, limit=1),
+                f"QuantEcon {setting} at 0.9999, to 1e-6 in the {meaning}",
+            )
+            for setting in quantecon.settings
+            if setting != "pi"
+        ]
+        row(*versus(own, min(laps)))
     solver.load(pairs)
 
     def gain(setting):

@@ -41,7 +41,7 @@ def bytes_of(mdp):
 def measure(name):
     import ctypes
 
-    for small in mk.problems.garnet(), mk.problems.maze(60), mk.problems.tandem_queue(70):
+    for small in mk.problems.garnet(20_000), mk.problems.maze(60), mk.problems.tandem_queue(70):
         mk.solve(pairs_of(small, 0.999).build(), discount=0.999)
     pairs = LARGE[name]()
     ctypes.CDLL("libc.so.6").malloc_trim(0)

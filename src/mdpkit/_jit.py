@@ -94,7 +94,7 @@ def kernel(
 
 def jitable(*, reorder: bool = False, allocates: bool = False) -> Callable[[Function], Function]:
     """Let kernels call a function, inlined. From Python it stays plain Python."""
-    decorate = register_jitable(forceinline=True, **_options(reorder, allocates))
+    decorate = register_jitable(forceinline=True, no_cfunc_wrapper=True, **_options(reorder, allocates))
     return cast(Callable[[Function], Function], decorate)
 
 

@@ -47,7 +47,7 @@ class Ranks:
         """`meet`, and fill the rest of the vector from the ranks that own it."""
         everyones = self.meet(numbers)
         counts = [len(self.block(len(vector), rank)) for rank in range(self.size)]
-        self._wait(self._world.Iallgatherv(self._mpi.IN_PLACE, [vector, counts]))
+        self._world.Allgatherv(self._mpi.IN_PLACE, [vector, counts])  # every rank is known to be here
         return everyones
 
     def collect(self, value: Any) -> list[Any]:

@@ -202,3 +202,12 @@ def test_a_wrong_request_names_its_fix(arguments, message):
 def test_a_horizon_that_would_not_fit_is_refused():
     with pytest.raises(mk.LimitError, match="GB"):
         mk.solve(build(TWO_STATES), horizon=10**10)
+
+
+@pytest.mark.parametrize("discount", [0.99, 1])
+def test_both_solvers_of_the_linear_program_find_the_optimum_themselves(discount, monkeypatch):
+    mdp = mk.problems.maze(12)
+    for most in 3000, 0:
+        monkeypatch.setattr("mdpkit.planning.numerics.simplex.MAX_STATES", most)
+        found = mk.solve(mdp, mk.LinearProgram(), discount=discount, iterations=0)
+        assert found.values == pytest.approx(mk.solve(mdp, discount=discount).values, abs=1e-5)

@@ -5,6 +5,7 @@ from importlib import import_module
 from numbers import Real
 from typing import Any
 
+from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError
 from mdpkit.estimation.defaults import default_method
 from mdpkit.estimation.method import EstimationMethod, EstimationTask
@@ -12,7 +13,6 @@ from mdpkit.estimation.result import Estimate
 from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
 from mdpkit.experience.session import drive
 from mdpkit.model.as_policy import PolicyLike
-from mdpkit.model.objective import whole_number
 
 _COMPILED_BUDGET, _PYTHON_BUDGET = (10**7, 10**5), (10**6, 10**3)  # steps and episodes
 

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import gymnasium
 
+from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.experience.environment import ModelEnv
 from mdpkit.experience.simulator import Simulator
 from mdpkit.model.description import Sense
 from mdpkit.model.from_gymnasium import time_limit
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import Objective, choose_objective, whole_number
+from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.validate import numbers
 
 Access = Literal["environment", "simulator", "logs", "vector", "jax"]

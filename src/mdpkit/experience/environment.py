@@ -6,11 +6,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.simulator import Simulator
 from mdpkit.model.dynamics import END, NO_ACTION
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
 from mdpkit.planning.analysis.lottery import draw
 
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats, Indices, kernel, plain
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.files.storable import storable
 from mdpkit.model.labels import Labels, native
-from mdpkit.model.objective import whole_number
 from mdpkit.model.validate import numbers
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats, Indices, jitable, plain
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.divergence import check_size, largest_possible
@@ -13,7 +14,6 @@ from mdpkit.experience.gym_world import GymWorld
 from mdpkit.experience.loop import Scene
 from mdpkit.experience.schedules import Decay, Rate, Schedule, as_rate, check_schedule, rate_at
 from mdpkit.experience.world import World
-from mdpkit.model.objective import whole_number
 from mdpkit.model.validate import numbers
 from mdpkit.problems.linear import FeaturedMDP
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mdpkit._checks import number
 from mdpkit._jit import jitable
 from mdpkit.errors import ArgumentError
-from mdpkit.problems._build import number
 
 
 @dataclass(frozen=True, kw_only=True)

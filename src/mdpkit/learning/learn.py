@@ -4,6 +4,7 @@ import math
 from importlib import import_module
 from typing import Any
 
+from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
 from mdpkit.experience.session import drive, next_checkpoint
@@ -14,7 +15,6 @@ from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge
 from mdpkit.learning.method import Learner, LearningMethod, LearningTask
 from mdpkit.learning.run import Bookmark, Run
-from mdpkit.model.objective import whole_number
 from mdpkit.planning.request import check_tol
 
 

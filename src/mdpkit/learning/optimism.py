@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import number, one_of
 from mdpkit._jit import Floats, jitable
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import check_reward_range
@@ -14,7 +15,6 @@ from mdpkit.experience.world import World
 from mdpkit.learning.choosing import greedy
 from mdpkit.learning.method import LearningMethod, LearningTask
 from mdpkit.learning.tabular import learning_world
-from mdpkit.problems._build import number, one_of
 
 FAR = 100.0  # how many times the range seen an unseen reward may be
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import number
 from mdpkit._jit import Floats, jitable
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.experience.schedules import Decay, Rate, Schedule, as_rate, check_schedule, rate_at
@@ -13,7 +14,6 @@ from mdpkit.experience.world import World
 from mdpkit.learning.choosing import mostly_greedy
 from mdpkit.learning.method import Learner, LearningMethod, LearningTask
 from mdpkit.learning.tabular import TableLearner, learning_world
-from mdpkit.problems._build import number
 
 STEP_SIZE = Decay(power=0.75, delay=10)
 _LEAK = 0.05

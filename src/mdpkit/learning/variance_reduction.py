@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import number, one_of
 from mdpkit._jit import Floats, Indices, kernel
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import Access
@@ -21,7 +22,6 @@ from mdpkit.experience.world import copy_arrays
 from mdpkit.files.storable import require
 from mdpkit.learning.method import Findings, Learner, LearningMethod, LearningTask
 from mdpkit.learning.sweeping import Sweeping
-from mdpkit.problems._build import number, one_of
 
 _PILOT_SWEEPS = 64  # to see the range of the rewards
 _PILOT, _ANCHOR, _ITERATE = range(3)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Real
 
-from mdpkit._checks import whole_number as whole_number
+from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError
 
 

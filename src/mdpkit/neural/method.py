@@ -6,17 +6,16 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from mdpkit._checks import number, whole_number
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import Access
 from mdpkit.experience.features import WithFeatures
 from mdpkit.learning.method import Learner, LearningMethod, LearningTask
-from mdpkit.model.objective import whole_number
 from mdpkit.neural.extra import require_extra
 from mdpkit.neural.inputs import Inputs
 from mdpkit.neural.network import ACTIVATIONS, Layers, Network, Networks
 from mdpkit.neural.own_network import Builder, MissingBuilder, OwnNetwork
 from mdpkit.neural.policy import NeuralPolicy as NeuralPolicy  # a saved run holds one
-from mdpkit.problems._build import number
 
 if TYPE_CHECKING:
     from mdpkit.neural.agents.agent import Agent

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Codes, Floats, Indices, kernel
 from mdpkit._threads import over_blocks
 from mdpkit.errors import ArgumentError
 from mdpkit.files.paths import FilePath
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import Objective, choose_objective, whole_number
+from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.policy import TablePolicy
 from mdpkit.planning import request
 from mdpkit.planning.checkpoint import Checkpoint

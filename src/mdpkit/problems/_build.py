@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdpkit._checks import number as number
-from mdpkit._checks import one_of as one_of
+from mdpkit._checks import number
 from mdpkit._jit import Flags, Floats
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.model.description import Description, Sense

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import one_of
 from mdpkit._jit import Flags, Floats, Ints
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels
 from mdpkit.model.mdp import MDP
-from mdpkit.problems._build import build, one_of
+from mdpkit.problems._build import build
 
 Card = int | str
 Hand = tuple[str, int | str]  # ("hard", 12), ("soft", 18), ("soft", "natural"), ("pair", 8) or ("split", 8)

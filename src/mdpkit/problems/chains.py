@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from mdpkit._checks import number, one_of, whole_number
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
-from mdpkit.problems._build import build, check_size, number, one_of
+from mdpkit.problems._build import build, check_size
 
 
 def gambler(goal: int = 100, *, win: float = 0.4) -> MDP:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mdpkit._checks import number, whole_number
 from mdpkit.model.labels import GridLabels, Labels
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
-from mdpkit.problems._build import build, check_size, number
+from mdpkit.problems._build import build, check_size
 
 
 def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:

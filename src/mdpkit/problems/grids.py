@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpkit._checks import number, one_of, whole_number
 from mdpkit._jit import Codes, Flags
 from mdpkit.errors import ArgumentError
 from mdpkit.model.labels import ArrayLabels
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
-from mdpkit.problems._build import build, check_size, number, one_of
+from mdpkit.problems._build import build, check_size
 
 MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
 _AHEAD_AND_SIDEWAYS = (np.arange(4)[:, None] + np.array([0, -1, 1])) % 4

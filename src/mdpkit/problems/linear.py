@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from mdpkit._checks import number, whole_number
 from mdpkit._jit import Floats
 from mdpkit.files.storable import require, stored_array
 from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.labels import ArrayLabels
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
 from mdpkit.model.policy import TablePolicy
-from mdpkit.problems._build import build, check_size, number
+from mdpkit.problems._build import build, check_size
 
 
 class FeaturedMDP(MDP):

@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 
+from mdpkit._checks import number, whole_number
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError
 from mdpkit.model.labels import GridLabels
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
-from mdpkit.problems._build import build, check_size, number, poisson, rates
+from mdpkit.problems._build import build, check_size, poisson, rates
 
 
 def _rental_day(capacity: int, requests: float, returns: float) -> tuple[Floats, Floats]:

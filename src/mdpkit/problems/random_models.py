@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mdpkit._checks import one_of, whole_number
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
-from mdpkit.problems._build import build, check_size, one_of
+from mdpkit.problems._build import build, check_size
 
 
 def garnet(

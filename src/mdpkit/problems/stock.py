@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mdpkit._checks import number, whole_number
 from mdpkit.model.labels import GridLabels
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
-from mdpkit.problems._build import build, check_size, number, poisson
+from mdpkit.problems._build import build, check_size, poisson
 
 
 def inventory(

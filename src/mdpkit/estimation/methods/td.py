@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import number
 from mdpkit._jit import Floats, Ints, jitable
 from mdpkit.estimation.method import EstimationMethod, EstimationTask, Estimator
 from mdpkit.estimation.policies import PlayingEstimator, Policies, follow, open_with_policies, ratio_of
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.experience.schedules import Decay, Rate, Schedule, as_rate, check_schedule, rate_at
-from mdpkit.problems._build import number
 
 _STEP_SIZE = Decay(power=0.85, delay=20)
 _FORGOTTEN = 1e-4

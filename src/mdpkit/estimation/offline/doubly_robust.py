@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mdpkit._checks import whole_number
 from mdpkit.estimation.offline.answer import Answer, LogMethod
 from mdpkit.estimation.offline.cross_fit import table_control
 from mdpkit.estimation.offline.question import Question
 from mdpkit.estimation.offline.weighting import Control, basis_of, by_step, health
-from mdpkit.model.objective import whole_number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from mdpkit.errors import ConvergenceError, LimitError
 from mdpkit.estimation.offline.answer import Answer, LogMethod
 from mdpkit.estimation.offline.behaviour import logger
 from mdpkit.estimation.offline.doubly_robust import DoublyRobust
-from mdpkit.estimation.offline.markov import check_markov
+from mdpkit.estimation.offline.markov import MarkovTest, check_markov
 from mdpkit.estimation.offline.model_answer import model_answer
 from mdpkit.estimation.offline.question import Question
 from mdpkit.estimation.offline.reading import Interval, Reading, hull, sampled
@@ -42,7 +42,8 @@ class Guarded(LogMethod):
     If a check fails, or no table can be fitted, the interval is one that needs only true probabilities.
     """
 
-    def answer(self, question: Question) -> Answer:
+    def answer(self, question: Question, test: MarkovTest | None = None) -> Answer:
+        """`test` stands in for the question's own, where larger logs of the same world have been tested."""
         others = {
             "importance sampling": by_episode(question, weighted=False),
             "per-decision": by_step(question, weighted=False),
@@ -55,7 +56,7 @@ class Guarded(LogMethod):
                 others["doubly robust"] = by_step(question, control, weighted=False)
                 others[_ROBUST] = by_step(question, control, weighted=True)
         tabular = _ROBUST in others and not question.logs.continuous
-        answer = _from_table(question, others) if tabular else _from_weights(question, others)
+        answer = _from_table(question, others, test) if tabular else _from_weights(question, others)
         if np.abs(plain_sums(question).log_weight).max() < 1e-9:
             answer = _on_policy(question, answer, others[_WEIGHTED])
         return replace(answer, health=health(question), others=others)
@@ -108,8 +109,8 @@ def _from_weights(question: Question, others: dict[str, Reading]) -> Answer:
     return Answer(reading=reading, basis=basis_of(reading))
 
 
-def _from_table(question: Question, others: dict[str, Reading]) -> Answer:
-    answer, test = model_answer(question), check_markov(question)
+def _from_table(question: Question, others: dict[str, Reading], test: MarkovTest | None) -> Answer:
+    answer, test = model_answer(question), test or check_markov(question)
     model, robust = answer.reading, _by_weights(question, others)
     suspect = test.p_value < _SUSPICION or logger(question).varies
     cushioned = _stretched(question, model, _CUSHION * (3 if suspect else 1), robust.interval(question.level))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit import progress
+from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError, LimitError, ModelError, PolicyError
 from mdpkit.experience.logs.rows import Rows
 from mdpkit.experience.logs.vectors import VectorLabels
@@ -14,7 +15,6 @@ from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels, encode, native
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
 from mdpkit.model.policy import Policy
 from mdpkit.model.validate import SUM_TOLERANCE
 

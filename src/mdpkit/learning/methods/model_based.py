@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import number
 from mdpkit._jit import Floats, Indices, Ints, jitable, kernel
 from mdpkit.experience.access import Access
 from mdpkit.experience.counts import (
@@ -30,7 +31,6 @@ from mdpkit.learning.sweeping import Sweeping
 from mdpkit.learning.tabular import learning_world
 from mdpkit.model.policy import TablePolicy
 from mdpkit.planning.solve import solve
-from mdpkit.problems._build import number
 
 _EXPLORING_DISCOUNT = 0.99  # in place of 1, at which a bonus would make every cycle gain for ever
 _STEP_SIZE = 0.1

@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import one_of
 from mdpkit._jit import Floats, jitable
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.learning.method import Learner, LearningTask
 from mdpkit.learning.model_free_optimism import OptimisticLearner, start_over_if_widened, value_ahead
 from mdpkit.learning.optimism import BonusExploration, Outlook, act_greedily, confidence_log, unit_of
-from mdpkit.problems._build import one_of
 
 _VISITS, _MEAN, _VARIANCE, _BONUS = range(4)
 

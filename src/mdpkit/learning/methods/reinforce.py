@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mdpkit import progress
+from mdpkit._checks import number, whole_number
 from mdpkit._jit import Floats, offsets_of, plain
 from mdpkit.errors import ArgumentError
 from mdpkit.estimation.offline.behaviour import probabilities
@@ -39,9 +40,7 @@ from mdpkit.learning.softmax_policy import SoftmaxPolicy
 from mdpkit.learning.tabular import Layout, PlayingLearner, learning_world
 from mdpkit.learning.values import ValueTable
 from mdpkit.model.labels import Labels
-from mdpkit.model.objective import whole_number
 from mdpkit.model.policy import TablePolicy, tabulate
-from mdpkit.problems._build import number
 
 _STEP_SIZE = Decay(start=0.1, power=0.0)
 _CRITIC_STEP_SIZE = Decay(start=0.5, power=0.7, delay=10, floor=0.01)

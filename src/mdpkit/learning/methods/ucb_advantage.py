@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats, jitable
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.learning.choosing import best_value
 from mdpkit.learning.method import Learner, LearningTask
 from mdpkit.learning.model_free_optimism import OptimisticLearner, start_over_if_widened, value_ahead
 from mdpkit.learning.optimism import BonusExploration, Outlook, act_greedily, ceiling_of, unit_of
-from mdpkit.model.objective import whole_number
 
 # Of a pair: its visits, and sums over all of them of the reference target u; then, for the present batch,
 # its length, its visits, and sums of the target v and of v − u. A state's first pair also holds the state's

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from mdpkit._checks import one_of
 from mdpkit._jit import Flags, Floats, Ints, jitable
 from mdpkit.experience.counts import Counts, count_move, new_counts
 from mdpkit.experience.loop import Move, Rule, Scene, pairs_of
@@ -24,7 +25,6 @@ from mdpkit.learning.optimism import (
     unit_of,
     widen,
 )
-from mdpkit.problems._build import one_of
 
 _STALE_AT = 1.02  # in practice it plans again once a pair's count has grown by this factor
 _WORK_A_STEP = 2000  # but no sooner than keeps a large model's planning to this

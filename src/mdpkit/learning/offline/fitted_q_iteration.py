@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit import progress
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats
 from mdpkit.errors import ConvergenceError
 from mdpkit.estimation.offline.fitted import Fitted
@@ -19,7 +20,6 @@ from mdpkit.learning.method import LearningTask
 from mdpkit.learning.offline.method import LogLearner, Trained
 from mdpkit.learning.offline.policy import LoggedPolicy
 from mdpkit.model.dynamics import NO_ACTION
-from mdpkit.model.objective import whole_number
 from mdpkit.model.policy import TablePolicy
 
 _SETTLED = 1e-4  # of the spread of the values

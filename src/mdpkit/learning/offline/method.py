@@ -2,18 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mdpkit.errors import ArgumentError
+from mdpkit._checks import number
+from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.estimation.method import EstimationTask
-from mdpkit.estimation.offline.answer import refuse_budget
+from mdpkit.estimation.offline.answer import question_of, refuse_budget, result_of
 from mdpkit.estimation.offline.behaviour import logger
 from mdpkit.estimation.offline.guarded import Guarded
 from mdpkit.estimation.offline.markov import check_markov
-from mdpkit.estimation.offline.question import Episodes, Question
+from mdpkit.estimation.offline.question import Episodes
 from mdpkit.estimation.offline.result import LogEstimate
 from mdpkit.experience.access import Access
 from mdpkit.experience.logs.logs import Logs
@@ -21,7 +23,6 @@ from mdpkit.learning.method import LearningMethod, LearningTask
 from mdpkit.learning.offline.result import LogRun
 from mdpkit.learning.values import ValueTable
 from mdpkit.model.policy import Policy
-from mdpkit.problems._build import number
 
 HOLDOUT = 0.2
 _REFUTED = 0.01
@@ -64,16 +65,23 @@ def train_and_judge(
     episodes = Episodes(training, task.objective, task.seed)
     trained = train(episodes, task)
 
-    def judge(policy: Any) -> LogEstimate:
+    def task_for(logs: Logs, policy: Policy) -> EstimationTask:
         common: dict[str, Any] = {"objective": task.objective, "seed": task.seed, "behaviour": task.behaviour}
-        return Guarded().from_logs(EstimationTask(source=held, policy=policy, **common))
+        return EstimationTask(source=logs, policy=policy, **common)
+
+    # The held-out episodes alone may be too few to show that the state is not Markov.
+    question, test = question_of(task_for(task.source, trained.policy)), None
+    if not task.source.continuous:
+        with suppress(LimitError):
+            test = check_markov(question)
+    refuted = test is not None and test.p_value < _REFUTED
+
+    def judge(policy: Policy) -> LogEstimate:
+        asked = question_of(held_task := task_for(held, policy))
+        return result_of(Guarded(), held_task, asked, Guarded().answer(asked, test if refuted else None))
 
     estimate = judge(trained.policy)
     if partway := trained.partway:
-        question = Question(
-            task.source, trained.policy, task.objective, seed=task.seed, behaviour=task.behaviour
-        )
-        refuted = check_markov(question).p_value < _REFUTED
         if refuted:
             episodes.note("The state is not Markov, so a change must prove itself on the held-out episodes.")
         if refuted and estimate.verdict != "better":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdpkit._checks import number
 from mdpkit.estimation.offline.question import Episodes
 from mdpkit.learning.method import LearningTask
 from mdpkit.learning.offline.improvement import Improver
@@ -11,7 +12,6 @@ from mdpkit.learning.offline.method import LogLearner, Trained
 from mdpkit.learning.offline.policy import LoggedPolicy
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.policy import TablePolicy
-from mdpkit.problems._build import number
 
 
 @dataclass(frozen=True, kw_only=True)

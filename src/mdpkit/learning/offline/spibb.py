@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from mdpkit._checks import number, whole_number
 from mdpkit._jit import Floats
 from mdpkit.estimation.offline.fitted import PRIOR
 from mdpkit.estimation.offline.question import Episodes
@@ -13,9 +14,7 @@ from mdpkit.learning.offline.baseline import baseline_of
 from mdpkit.learning.offline.improvement import Improver
 from mdpkit.learning.offline.method import LogLearner, Trained
 from mdpkit.learning.offline.policy import LoggedPolicy
-from mdpkit.model.objective import whole_number
 from mdpkit.model.policy import TablePolicy, tabulate
-from mdpkit.problems._build import number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats, Ints
 from mdpkit._shown import Shown
 from mdpkit.files.archive import Saveable
-from mdpkit.model.objective import whole_number
 
 if TYPE_CHECKING:
     import polars as pl

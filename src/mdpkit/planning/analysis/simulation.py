@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mdpkit import progress
+from mdpkit._checks import whole_number
 from mdpkit._jit import Flags, Floats, Ints
 from mdpkit.errors import ArgumentError, FileError, LimitError, PolicyError
 from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.computed import Computed
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import Objective, choose_objective, whole_number
+from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.policy import TablePolicy
 from mdpkit.planning import request
 from mdpkit.planning.analysis.episodes import Endings, Player, Steps

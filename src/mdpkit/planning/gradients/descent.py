@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from mdpkit import progress
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError, ConvergenceError
-from mdpkit.model.objective import whole_number
 from mdpkit.planning import request
 from mdpkit.planning.analysis.finding import Finding
 from mdpkit.planning.gradients.regulator import Control, Regulator

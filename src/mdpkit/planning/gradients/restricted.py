@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit import progress
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError, UnboundedError
 from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.dynamics import NO_ACTION, UNIT
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import whole_number
 from mdpkit.model.validate import numbers
 from mdpkit.planning import request
 from mdpkit.planning.evaluate import evaluate

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats, kernel
 from mdpkit.errors import ArgumentError
-from mdpkit.model.objective import whole_number
 from mdpkit.planning.gradients.descent import DescentMethod, backtrack
 from mdpkit.planning.gradients.regulator import Control, Regulator
 from mdpkit.planning.gradients.steps import check_positive

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats
-from mdpkit.model.objective import whole_number
 from mdpkit.planning.method import IterativeMethod, first_guess
 from mdpkit.planning.numerics.bellman import Bellman, Step
 

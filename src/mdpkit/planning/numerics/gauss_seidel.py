@@ -3,14 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpkit._hints import after
+from mdpkit._hints import after, prefetch
 from mdpkit._jit import Flags, Floats, Indices, Ints, jitable, kernel, unsigned
 from mdpkit.model.dynamics import Dynamics, state_count
+from mdpkit.planning.numerics.expectation import AHEAD, prefetch_row
 from mdpkit.planning.numerics.graph import Graph, Layers
 
 _LAYERS_A_ROUND = 8
 _HELD_SWEEPS = 4  # in each round, after one sweep that chooses
 _PATIENCE = 32  # rounds that a layer may take to settle
+_CACHED_STATES = 4000
 _WORK_A_CALL = 30_000_000
 
 
@@ -79,6 +81,22 @@ def _batch(model: Dynamics) -> int:
     return int(_WORK_A_CALL * state_count(model) / (len(model.reward) * row_length)) + 1
 
 
+@jitable()
+def _fetch_ahead(model: Dynamics, values: Floats, choice: Indices, order: Indices, place: int) -> None:
+    """Each array tells where to look in the next, so each is asked for a little nearer its use."""
+    far = order[place + 4 * AHEAD]
+    prefetch(choice, far)
+    prefetch(values, far)
+    prefetch(model.first_pair, far)
+    pair = choice[order[place + 3 * AHEAD]]
+    prefetch(model.row, pair)
+    prefetch(model.reward, pair)
+    row = model.row[choice[order[place + 2 * AHEAD]]]
+    prefetch(model.row_start, row)
+    prefetch(model.end, row)
+    prefetch_row(model, choice[order[place + AHEAD]])
+
+
 @kernel()
 def _sweep(
     model: Dynamics,
@@ -91,7 +109,10 @@ def _sweep(
 ) -> int:
     """Returns how many of the leading states moved by no more than `calm`."""
     settled = len(order)
+    scattered = len(order) > _CACHED_STATES
     for place in range(len(order)):
+        if scattered and place + 4 * AHEAD < len(order):
+            _fetch_ahead(model, values, choice, order, place)
         change = _relax(model, discount, 0.0, values, choice, order[place], holds)
         if place < settled and not abs(change) <= calm:
             settled = place

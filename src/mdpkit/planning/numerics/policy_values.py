@@ -28,6 +28,11 @@ class PolicyValues:
         self._model, self._chain = model, chain or PolicyChain(model, copy_rows=False)
         self.solver = ChainSolver(state_count(model), discount)
         self._charges = discount == 1 and len(model.reward) > state_count(model)
+        # Long rows tend to mix in a few sweeps, and cost the most to eliminate.
+        self._discount = discount
+        self._may_mix = (
+            discount <= 0.9999 and not model.can_end and len(model.successor) > 32 * len(model.end)
+        )
         self.charge = 0.0  # for each step, in the last solve
 
     @property
@@ -40,12 +45,25 @@ class PolicyValues:
         At discount 1, states from which `choice` never ends are first given a pair that does. Each step
         is also charged more than the residual, or ties would let the next policy wait for 10²⁰ steps.
         """
+        if self._may_mix and self._settles(choice, values, residual, shift):
+            return
         self.charge = 2 * residual * self._charges
         while not self.solver.solve(
             chain := self._chain.follow(choice), shift + self.charge, values, residual
         ):
             trapped = ~reached(reverse(Graph(chain.start, chain.stop, chain.successor)), chain.end > 0)
             choice[trapped] = self.ending_policy[trapped]
+
+    def _settles(self, choice: Indices, values: Floats, residual: float, shift: float) -> bool:
+        """Whether a few sweeps solve the chain. Once they have failed to, they are not tried again."""
+        self._chain.follow(choice)
+        for _ in range(4):
+            values[:], low, high = self._chain.sweep(self._discount, shift, values, 4)
+            if high - low <= residual:
+                values += self._discount / (1 - self._discount) * (low + high) / 2
+                return True
+        self._may_mix = False
+        return False
 
     @cached_property
     def ending_policy(self) -> Indices:
