@@ -60,6 +60,13 @@ def test_a_hidden_state_does_not_lead_the_default_astray():
     assert "not Markov" in " ".join(run.cautions)
 
 
+def test_all_the_logs_decide_whether_the_held_out_estimate_may_trust_the_model():
+    run = mk.learn(tiring_logs(200, 0), mk.PessimisticPlanning(holdout=0.05), discount=1)
+    assert run.policy(0) == 1
+    assert run.estimate.markov_p_value < 0.01
+    assert holds(run.estimate, -4)
+
+
 def test_a_state_seen_once_does_not_trap_the_policy():
     maze = mk.problems.maze(6)
     wander = dict.fromkeys(maze.actions, 0.1)
