@@ -91,8 +91,8 @@ class MDP(Saveable):
         """Refuse what a model that is held only in part cannot do."""
         held = "was built with stored=False" if isinstance(self.part, Computed) else "is shared between ranks"
         raise ArgumentError(
-            f"{purpose} needs the model's transitions, and the model {held}. It can be solved and evaluated. "
-            "To keep a result, write its table or save its policy."
+            f"{purpose} needs the model's transitions, but the model {held}. "
+            "To keep a result of such a model, write its table or save its policy."
         )
 
     def as_held(self) -> "MDP":

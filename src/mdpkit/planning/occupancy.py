@@ -1,11 +1,12 @@
 """Where a chain spends its time."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Flags, Floats, Indices, kernel
+from mdpkit._jit import Flags, Floats, Indices, Ints, kernel
 from mdpkit.model.dynamics import Dynamics, state_count, stop_row
 from mdpkit.planning.numerics.chain import Chain, PolicyChain
 from mdpkit.planning.numerics.end_components import end_components
@@ -52,14 +53,16 @@ def long_run_shares(chain: Dynamics, start: Floats, absorbing: Flags) -> Floats:
 
 
 def visits_by_step(
-    chain: Dynamics | Callable[[int], Dynamics], discount: float, horizon: int, start: Floats
+    chain_at: Callable[[int], Dynamics], changes: Ints, discount: float, horizon: int, start: Floats
 ) -> Floats:
-    """γᵗ·P(state at step t), shaped [steps, states]."""
+    """γᵗ·P(state at step t), shaped [steps, states]. The chain is new at the steps `changes`."""
     visits = np.zeros((horizon, len(start)))
     visits[0] = start
-    batch = 1 if callable(chain) else _ENTRIES_A_CALL // (len(chain.successor) + len(start)) + 1
-    for step in range(0, horizon - 1, batch):
-        _push(chain(step) if callable(chain) else chain, discount, visits[step : step + batch + 1])
+    for first, stop in pairwise([0, *changes.tolist(), horizon]):
+        chain = chain_at(first)
+        batch = _ENTRIES_A_CALL // (len(chain.successor) + len(start)) + 1
+        for step in range(first, stop, batch):
+            _push(chain, discount, visits[step : min(step + batch, stop) + 1])
     return visits
 
 

@@ -1,6 +1,5 @@
 """What `solve` and `evaluate` return."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -145,8 +144,9 @@ class Result(Saveable, Shown):
         discount, horizon = self.objective.discount, self.objective.horizon
         if horizon is None:
             return discounted_visits(self.chain(), discount, np.array(start, np.float64))[None]
-        chain: Dynamics | Callable[[int], Dynamics] = self.chain if self.policy.horizon else self.chain()
-        return visits_by_step(chain, discount, horizon, start)
+        table = np.asarray(self.policy.table) if self.policy.horizon else np.zeros((1, 1))
+        changes = np.flatnonzero((table[1:] != table[:-1]).any(axis=1)) + 1
+        return visits_by_step(self.chain, changes, discount, horizon, start)
 
     def chain(self, step: int = 0) -> Dynamics:
         """The dynamics with the policy built in."""
