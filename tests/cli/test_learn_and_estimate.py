@@ -21,6 +21,18 @@ def test_a_table_is_learned_saved_and_judged(machine):
         assert low < 81 / 0.127 < high < low + 80
 
 
+def test_a_written_policy_over_tuples_plays_its_environment(folder):
+    game = "Blackjack-v1", "--discount", 1
+    run("learn", *game, "--steps", 500, "--save", "run.mdpkit", "-o", "p.csv")
+    saved, written = (
+        run("estimate", *game, "--policy", policy, "--episodes", 99, "--json").json
+        for policy in ("run.mdpkit", "p.csv")
+    )
+    assert written == saved
+    learned, read = mk.load("run.mdpkit").policy, mk.Policy.from_table("p.csv")
+    assert [read(state) for state in learned.states] == [learned(state) for state in learned.states]
+
+
 def test_ctrl_c_saves_a_run_that_resumes_as_if_unbroken(folder, monkeypatch):
     command = "learn", "forest", "--method", "q-learning", "--setting", "exploration={'delay': 50}", "--json"
     with monkeypatch.context() as patch:

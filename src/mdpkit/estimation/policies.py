@@ -69,7 +69,7 @@ def _chances(world: World, policy: Any, name: str) -> Floats:
     simulator = world.task.simulator
     if simulator is not None:
         policy = as_policy(policy, simulator.states, simulator.actions, simulator.outline.is_terminal)
-    elif not callable(policy) and world.states is not None:
+    elif (isinstance(policy, TablePolicy) or not callable(policy)) and world.states is not None:
         policy = as_policy(policy, world.states, world.actions)
     steps = getattr(policy, "horizon", None)
     if steps and steps != world.task.objective.horizon:

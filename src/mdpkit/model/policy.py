@@ -14,7 +14,7 @@ from mdpkit.files.paths import FilePath
 from mdpkit.files.storable import require, stored_array, stored_offsets
 from mdpkit.files.write_table import write_table
 from mdpkit.model.dynamics import NO_ACTION
-from mdpkit.model.labels import Labels, native, stored_labels
+from mdpkit.model.labels import Labels, label_text, native, stored_labels
 from mdpkit.model.validate import SUM_TOLERANCE
 
 if TYPE_CHECKING:
@@ -82,6 +82,8 @@ class TablePolicy(Policy, Saveable):
 
     def probabilities(self, state: Any, *, step: int | None = None) -> dict[Any, float]:
         position = self.states.find(state)
+        if position < 0 and not isinstance(state, str):  # a table gives tuples back as their text
+            position = self.states.find_text(label_text(native(state)))
         if position < 0:
             raise PolicyError(f"The policy knows no state {native(state)!r}.{self.states.hint(state)}")
         if isinstance(self.table, Mixture):
