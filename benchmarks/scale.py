@@ -1,14 +1,17 @@
 """Time and peak memory on very large models, the backup's bandwidth, and the gain from a second thread.
 
-python benchmarks/scale.py [memory] [kernel]      (Linux; needs about 6 GB)
+python benchmarks/scale.py [memory] [kernel] [interrupts]    (Linux; needs about 6 GB)
 """
 
 import multiprocessing
 import os
 import re
+import signal
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -119,6 +122,26 @@ def kernel():
         row(name, duration(one), duration(two), f"{one / two:.2f}×")
 
 
+def interrupts():
+    heading("From Ctrl-C to the exception", "`solve`", "Slowest of three")
+    for name, mdp, objective in [
+        ("garnet, 10⁸ non-zeros", mk.problems.garnet(10**6), {}),
+        ("maze, 4 million states, discount 1", mk.problems.maze(2240), {"discount": 1}),
+        ("tandem, 400,000 states", mk.problems.tandem_queue(631), {}),
+    ]:
+        delays = []
+        for wait in 0.1, 0.4, 0.7:
+            threading.Timer(wait, os.kill, [os.getpid(), signal.SIGINT]).start()
+            start = time.perf_counter()
+            with suppress(KeyboardInterrupt):
+                while True:
+                    mk.solve(mdp, **objective)
+            delays.append(time.perf_counter() - start - wait)
+        row(name, duration(max(delays)))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("memory", "kernel"):
-        {"memory": memory, "kernel": kernel}[part]()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    parts = {"memory": memory, "kernel": kernel, "interrupts": interrupts}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
