@@ -182,3 +182,18 @@ def test_a_result_is_saved_whole(tmp_path):
     result.save(tmp_path / "result.mdpkit")
     assert result.worst_states
     assert vars(mk.load(tmp_path / "result.mdpkit")) == vars(result)
+
+
+def test_logs_that_never_pay_do_not_prove_that_nothing_can(tmp_path):
+    rows = {
+        "state": ["s"] * 10,
+        "action": ["offer", "none"] * 5,
+        "reward": [0] * 10,
+        "probability": [0.5] * 10,
+    }
+    logs = mk.Logs.from_table(pl.DataFrame(rows), one_step=True)
+    result = mk.estimate(logs, {"s": "offer"}, discount=1)
+    assert (result.value, result.interval, result.verdict) == (0, (-np.inf, np.inf), "cannot tell")
+    result.report(tmp_path / "verdict.html")
+    low, high = mk.estimate(logs, {"s": "offer"}, discount=1, reward_range=(0, 1)).interval
+    assert low == 0 < 0.2 < high <= 1

@@ -165,3 +165,11 @@ def test_logs_are_saved_and_selected(read, tmp_path):
         logs.save(tmp_path / "logs.mdpkit")
         assert mk.load(tmp_path / "logs.mdpkit").to_frame().equals(logs.to_frame())
     assert read().select([1]).to_frame().equals(read().to_frame()[2:])
+
+
+@pytest.mark.parametrize(
+    ("typed", "slip"), [("bob,1,new,call", "bob,1,new,Call"), ("bob,0,new", "bob,0,NEW")]
+)
+def test_a_label_spelled_two_ways_is_not_taken_for_two(read, typed, slip):
+    with pytest.raises(mk.FileError, match="two spellings"):
+        read(VISITS.replace(typed, slip))

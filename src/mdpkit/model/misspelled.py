@@ -17,6 +17,7 @@ from mdpkit.model.labels import Labels, encode
 from mdpkit.model.validate import SUM_TOLERANCE
 
 _SUSPECTS_EXAMINED = 100
+_FEW_LABELS = 1000
 _SLIPS = ("_", " "), ("  ", " "), (".\0", "\0"), (".0\0", "\0")
 
 
@@ -57,6 +58,15 @@ def refuse_misspelled(model: Description, place: Callable[[int], str]) -> None:
         )
         if doubtful and model.states[typo] != model.options.get("start"):
             raise refuse(pairs[0], "state", model.states[typo], model.states[meant])
+
+
+def look_alikes(labels: Labels) -> tuple[str, str] | None:
+    """Two words among few labels that differ only by a slip. Letters and identifiers may really differ so."""
+    first: dict[str, str] = {}
+    for label, loose in zip(labels, _loosely(labels) if len(labels) <= _FEW_LABELS else (), strict=False):
+        if len(loose) > 2 and first.setdefault(loose, label) != label:
+            return first[loose], label
+    return None
 
 
 def _loosely(labels: Labels) -> list[str]:

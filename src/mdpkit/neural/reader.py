@@ -41,7 +41,7 @@ class Reader:
         rows = np.zeros((len(states), len(self.actions), self.features.size), np.float32)
         state, action = np.nonzero(np.ones(rows.shape[:2]) if allowed is None else allowed)
         if len(state):
-            pairs = [states[at] for at in state], [self.actions[at] for at in action]
+            pairs = [states[at] for at in state.tolist()], [self.actions[at] for at in action.tolist()]
             rows[state, action] = self.features.matrix(*pairs).toarray()
         return rows.reshape(len(states), -1)
 

@@ -114,7 +114,7 @@ def _missing(mdp: MDP, policy: TablePolicy) -> Flags:
 def _unknown(mdp: MDP, objective: Objective, chain_at: Callable[[int], Dynamics], missing: Flags) -> Flags:
     """The states, by step, from which the policy can come to one that it misses. The start may not be."""
     if mdp.start_distribution is None:
-        _refuse(mdp, missing.any(axis=0), "")
+        _refuse(mdp, missing.max(axis=0), "")
     if objective.horizon is None:
         unknown = reached(reverse(state_graph(chain_at(0))), missing[0])[None]
     else:
@@ -127,7 +127,7 @@ def _unknown(mdp: MDP, objective: Objective, chain_at: Callable[[int], Dynamics]
     starts = mdp.start_distribution > 0
     if (unknown[0] & starts).any():
         named = (
-            missing.any(axis=0)
+            missing.max(axis=0)
             if len(missing) > 1
             else missing[0] & reached(state_graph(chain_at(0)), starts)
         )

@@ -171,7 +171,7 @@ def blackjack(
     numbers = np.full((len(DEALER_ENDS), len(play.seats) + 1), END, np.int32)
     numbers[end, seat] = np.arange(len(seat))
     actions = [HIT, STAY] + [DOUBLE] * double + [SPLIT] * split
-    pairs = np.ix_(seat, actions)
+    pairs = np.ix_(seat, np.array(actions))
     chance, reward = (
         play.chance[pairs],
         play.stake[pairs] * payoffs[play.total[pairs], end[:, None, None]] + 0.0,

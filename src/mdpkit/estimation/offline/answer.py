@@ -63,13 +63,22 @@ def question_of(task: EstimationTask) -> Question:
     )
 
 
+def _never_paid(question: Question) -> bool:
+    """Then a rare reward may have been missed, and nothing tells its size."""
+    return not any(question.span.extremes.overall)
+
+
 def _interval(question: Question, reading: Reading) -> Interval:
+    if _never_paid(question):
+        return -math.inf, math.inf
     (low, high), (least, most) = question.logs.extremes.overall, question.span.extremes.overall
     return reading.with_surprises(low - least, most - high).interval(question.level)
 
 
 def figure(question: Question, reading: Reading) -> Figure:
     """No interval reaches past the possible returns, unless to hold its own value."""
+    if _never_paid(question):
+        return Figure(reading.value, (-math.inf, math.inf))
     (low, high), (least, most) = _interval(question, reading), question.span.whole()
     return Figure(
         reading.value,
@@ -119,7 +128,9 @@ def result_of(
 
 def _explain_width(question: Question, own: Figure) -> None:
     low, high = question.span.whole()
-    if low == high:
+    if _never_paid(question):
+        question.note("No logged step paid anything, so the interval is open. reward_range closes it.")
+    elif low == high:
         question.note(
             "The logged rewards allow only one return, so the interval is a point. If others are possible, "
             "give reward_range."

@@ -1,8 +1,10 @@
 """A lower bound on the mean of non-negative numbers, which holds however heavy their tail is."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpkit._jit import Floats
 
@@ -16,7 +18,8 @@ def least_mean(terms: Floats, risk: float) -> float:
 
     If the true mean were m or less, their wealth would average at most 1, so that has a chance under `risk`.
     """
-    terms, counts = np.clip(terms, 0.0, 1e100), np.ones(len(terms))
+    terms = np.clip(terms, 0.0, 1e100)
+    counts: NDArray[Any] = np.ones(len(terms))
     if len(terms) > _KEPT_APART:  # rounding down only weakens the bound
         tiny = terms < 1e-6 * terms.mean()
         leading, counts = np.unique(

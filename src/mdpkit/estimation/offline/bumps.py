@@ -66,4 +66,5 @@ class Bumps(Features):
 
 def _distances(points: Floats, centres: Floats) -> Floats:
     """Squared, shaped [points, centres]."""
-    return np.maximum((points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1), 0)
+    squares: Floats = (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
+    return squares.clip(min=0)

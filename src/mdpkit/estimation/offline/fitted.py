@@ -48,7 +48,7 @@ class Fitted:
         placed = moved * (moves.successor != UNKNOWN)
         paid, known = (np.bincount(moves.pair, part, pairs) for part in (tally.count, placed))
         # A pair that never shows where it leads counts as unseen, unless its state has no better one.
-        self.count = np.where((known > 0) | (self.by_state(known) == 0)[self.state], paid, 0.0)
+        self.count = np.where((known > 0) | (self.by_state(known.astype(float)) == 0)[self.state], paid, 0.0)
         self.share = self.count / np.maximum(self.by_state(self.count), 1)[self.state]
         self.reward = tally.origin + np.bincount(moves.pair, tally.total, pairs) / np.maximum(paid, 1)
         self.chance = move_chances(moves, moved, placed)  # [moves]

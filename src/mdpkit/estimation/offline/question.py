@@ -129,7 +129,7 @@ class Question(Episodes):
     def _refuse_silence(self, target: Target) -> None:
         """A policy may leave out only states that it cannot reach, as far as the logs show."""
         moves, count = self.logs.moves, len(self.logs.states)
-        open_ = (moves.successor >= 0) & target.chance.any(axis=0)[moves.pair] & (self.tally.count > 0)
+        open_ = (moves.successor >= 0) & (target.chance.max(axis=0) > 0)[moves.pair] & (self.tally.count > 0)
         edges = moves.pair_state[moves.pair[open_]], moves.successor[open_]
         sources = np.bincount(self.first_state, minlength=count) > 0
         met = reached(graph_of(sparse.csr_array((np.ones(len(edges[0])), edges), (count, count))), sources)

@@ -16,6 +16,7 @@ from mdpkit.files.table import Table
 from mdpkit.model.description import listed
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels
+from mdpkit.model.misspelled import look_alikes
 from mdpkit.model.table_labels import BLANK, read_labels, require_labels
 
 _LARGEST_REWARD = 1e50  # its fourth power, summed, must be a double
@@ -51,6 +52,12 @@ def rows_of(table: Table, layout: Layout) -> Rows:
     states = read_states(table, layout.continuous, wants_next=not layout.one_step)
     actions, (action,) = read_labels(table, "action")
     require_labels(table, "action", action)
+    for kind, labels in ("actions", actions), ("states", states.labels):
+        if alike := look_alikes(labels):
+            raise FileError(
+                f"The {kind} {alike[0]!r} and {alike[1]!r} look like two spellings of one. "
+                "Spell them alike, or rename one."
+            )
     ended = np.ones(len(last), np.bool_) if layout.one_step else _ended(table, layout, sequence, states)
     last_state = np.full(len(last), UNKNOWN, np.int32)
     if states.successor is not None:

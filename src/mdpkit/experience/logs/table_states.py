@@ -28,7 +28,8 @@ class States(NamedTuple):
         if not isinstance(self.labels, VectorLabels):
             return np.equal(some, others)
         matrix = self.labels.matrix
-        return np.all([np.isclose(part[some], part[others], 1e-5, 1e-6 * part.std()) for part in matrix.T], 0)
+        close = [np.isclose(part[some], part[others], 1e-5, 1e-6 * part.std()) for part in matrix.T]
+        return np.asarray(np.all(close, 0))
 
 
 def read_states(table: Table, continuous: bool | None, *, wants_next: bool) -> States:

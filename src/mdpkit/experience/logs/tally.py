@@ -39,7 +39,7 @@ def tally(logs: "Logs") -> Tally:
 
 
 def pooled(tallies: list[Tally]) -> Tally:
-    count, total, squares, timed_out = (np.sum([part[k] for part in tallies], axis=0) for k in range(4))
+    count, total, squares, timed_out = (np.array([part[k] for part in tallies]).sum(axis=0) for k in range(4))
     return Tally(count, total, squares, timed_out, tallies[0].origin)
 
 

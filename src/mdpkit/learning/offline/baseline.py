@@ -60,6 +60,6 @@ def _copied(logs: Logs) -> Baseline:
         chance = known.spare[open_[row]] * weight[row, column] / weight.sum(axis=1)[row]
         table = table + sparse.csr_array((chance, (open_[row], general[column])), shape)
     scale = 1 / np.maximum(table.sum(axis=1), 1e-300)
-    usual = general if len(general) else spread.argmax(keepdims=True)
+    usual = general if len(general) else np.array([spread.argmax()])
     elsewhere = {logs.actions[each]: float(spread[each] / spread[usual].sum()) for each in usual}
     return Baseline(sparse.csr_array(sparse.diags_array(scale) @ table), logs.actions, elsewhere)

@@ -80,7 +80,10 @@ class GaussNewton(DescentMethod):
 
     def steps(self, control: Control, rng: np.random.Generator) -> Iterator[Control]:
         while found := backtrack(
-            control, np.linalg.solve(control.curvature, control.natural), 1.0, lambda trial: trial.cost
+            control,
+            np.linalg.solve(control.curvature, control.natural).astype(float),
+            1.0,
+            lambda trial: trial.cost,
         ):
             yield (control := found[0])
 

@@ -28,7 +28,11 @@ class SweptValues:
         def product(x: Floats) -> Floats:
             # Adding the mean moves the one eigenvalue that a discount near 1 leaves near 0.
             self.work += chain.work
-            return x - chain.sweep(discount, 0.0, np.array(x, np.float64), 1, nothing)[0] + lifts * x.mean()
+            return (
+                x
+                - chain.sweep(discount, 0.0, np.array(x, np.float64), 1, nothing)[0]
+                + lifts * float(x.mean())
+            )
 
         error, low, high = chain.sweep(discount, shift, values, 1)
         error -= values
