@@ -162,11 +162,12 @@ def ranks():
     launcher = shutil.which("mpiexec.gforker", path=Path(sys.executable).parent)
     environment = os.environ | {"UCX_TLS": "self,sm", "MDPKIT_THREADS": "1", "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
-        mk.problems.garnet(300_000, 10, branching=20).save(saved := f"{folder}/garnet.mdpkit")
-        for name, source in (
-            ("perishable(6), a function", "function"),
-            ("garnet, 300,000 states, saved", saved),
-        ):
+        sources = {"perishable(6), a function": "function"}
+        for states, branching in (300_000, 20), (100_000, 60):
+            saved = f"{folder}/{states}.mdpkit"
+            mk.problems.garnet(states, 10, branching=branching).save(saved)
+            sources[f"garnet, {states:,} states with {branching} successors, saved"] = saved
+        for name, source in sources.items():
             found = []
             for count in "1", "2":
                 command = [launcher, "-n", count, sys.executable, __file__, "rank", source]
