@@ -74,7 +74,8 @@ def test_a_model_that_is_never_stored_is_shared_too(tmp_path):
 import numba
 ring = numba.njit(lambda state, action: [(1.0, ((state[0] + action) % 11,), 1.0 * (state[0] == 0))])
 solution = mk.solve(mk.MDP.from_function(ring, actions=[1, 2], grid=[11], stored=False), discount=0.5)
-print(round(solution.value((0,)), 6), solution.policy((10,)), solution.policy((1,)), flush=True)
+line = f"{solution.value((0,)):.6f} {solution.policy((10,))} {solution.policy((1,))} "
+os.write(1, line.encode())  # in one piece, or the ranks' words would mix
 """
     ended = run_script(tmp_path, script)
     assert ended.stdout.split() == [f"{64 / 63:.6f}", "1", "2"] * 2, ended.stderr
