@@ -1,5 +1,6 @@
 """Deep Q-learning against exact Q*."""
 
+import gymnasium
 import numpy as np
 import pytest
 from neural_cases import machine
@@ -80,3 +81,22 @@ def test_a_full_replay_forgets_the_oldest_and_an_archive_holds_only_what_was_fil
     whole, ring = held(), held(capacity=128)
     assert len(whole) == 512
     np.testing.assert_array_equal(ring, whole[-128:])
+
+
+@pytest.mark.parametrize("capacity", [None, 300], ids=["growing", "ring"])
+def test_updates_made_ahead_of_their_steps_change_nothing(capacity, monkeypatch):
+    from mdpkit.neural.agents.agent import Agent
+    from mdpkit.neural.agents.dqn import DeepQ
+
+    method = mk.DQN(rollout=1, hidden=8, batch_size=4, warm_up=100, target_period=50, capacity=capacity)
+
+    def memory(catch_up):
+        calls = []
+        monkeypatch.setattr(DeepQ, "catch_up", lambda *given: calls.append(1) or catch_up(*given))
+        run = mk.learn(gymnasium.make("CartPole-v1"), method, discount=0.9, steps=768)
+        return run.bookmark.memory["training"], len(calls)
+
+    (ahead, few), (one_by_one, many) = memory(DeepQ.catch_up), memory(Agent.catch_up)
+    assert many == 768 > 5 * few
+    for left, right in zip(ahead, one_by_one, strict=True):
+        np.testing.assert_allclose(left, right, rtol=1e-3, atol=1e-5)

@@ -1,6 +1,5 @@
 """Any Gymnasium environment, with one compiled call for each of its steps."""
 
-import copy
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -15,8 +14,9 @@ from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.experience.access import Task
 from mdpkit.experience.features import Domain
 from mdpkit.experience.loop import BETWEEN_EPISODES, NO_CHOICE, Rule, make_loops
+from mdpkit.experience.masks import MASK_KEY, environment_mask, mask_method
 from mdpkit.experience.simulator import Simulator
-from mdpkit.experience.spaces import number_space, size_of
+from mdpkit.experience.spaces import example_of, number_space, size_of
 from mdpkit.experience.world import Watcher, World
 
 MAX_ACTIONS = 10**6
@@ -55,7 +55,7 @@ class GymWorld(World):
         if size_of(seen) * width <= most_pairs:
             states, self._position, _ = number_space(seen)
         box = (seen.low, seen.high) if isinstance(seen, spaces.Box) else (None, None)
-        domain = Domain(_example(seen) if states is None else states[0], states, actions, *box)
+        domain = Domain(example_of(seen) if states is None else states[0], states, actions, *box)
         rows = 2 if states is None else len(states)
         first_pair = np.arange(rows + 1, dtype=np.uint32) * np.uint32(width)
         return domain, first_pair, np.tile(np.arange(width, dtype=np.int32), rows)
@@ -104,17 +104,17 @@ class GymWorld(World):
 
     def _observer(self) -> Callable[[Any, dict[str, Any]], int]:
         position, met, watchers, obeys_masks = self._position, self._met, self._watchers, self.obeys_masks
-        # Maskable environments of other libraries have a method in place of the entry in `info`.
-        ask = self._env.get_wrapper_attr("action_masks") if self._has_mask_method else None
+        ask = mask_method(self._env) if self.task.simulator is None else None
+        allowed, width = self.scene.allowed, len(self._elements)
 
         def observe(seen: Any, info: dict[str, Any]) -> int:
             if position is None:
                 state = 1 - int(self.cursor["state"])
             elif (state := position(seen)) < 0:
                 raise ModelError(f"The observation {seen!r} lies outside {self._env.observation_space}.")
-            mask = ask() if ask else info.get("action_mask")
+            mask = ask() if ask else info.get(MASK_KEY)
             if mask is not None and obeys_masks:
-                self._allow(state, mask, seen)
+                allowed[state * width : (state + 1) * width] = mask = environment_mask(mask, width, seen)
             if watchers and not met[state]:
                 met[state] = position is not None
                 for watcher in watchers:
@@ -122,24 +122,6 @@ class GymWorld(World):
             return state
 
         return observe
-
-    @cached_property
-    def _has_mask_method(self) -> bool:
-        return self.task.simulator is None and self._env.has_wrapper_attr("action_masks")
-
-    def _allow(self, state: int, mask: Any, seen: Any) -> None:
-        width = len(self._elements)
-        if isinstance(mask, tuple) and np.ndim(mask[0]):  # one for each part of the action
-            whole = np.ones(1, np.bool_)
-            for part in mask:
-                whole = np.logical_and.outer(whole, np.ravel(part)).ravel()
-            mask = whole
-        if len(mask) != width or not np.count_nonzero(mask):
-            raise ModelError(
-                f"For the observation {seen!r} the action mask is {mask!r}. It must have an entry for each "
-                f"of the {width:,} actions, and allow at least one."
-            )
-        self.scene.allowed[state * width : (state + 1) * width] = mask
 
     def restore(self, stored: dict[str, Any]) -> None:
         super().restore(stored)
@@ -151,10 +133,3 @@ class GymWorld(World):
                 f"{name} needs actions that can be listed, but these are {self._env.action_space}. "
                 "Use a policy gradient method, such as mk.PPO()."
             )
-
-
-def _example(space: Any) -> Any:
-    """An element of the space, found without disturbing its own random numbers."""
-    space = copy.deepcopy(space)
-    space.seed(0)
-    return space.sample()

@@ -1,5 +1,6 @@
 """Numbers the elements of Gymnasium's finite spaces."""
 
+import copy
 import math
 import operator
 from collections.abc import Callable
@@ -26,6 +27,13 @@ def size_of(space: Any) -> float:
         return int(space.n)
     parts = _parts(space)
     return math.inf if parts is None else math.prod(map(size_of, parts))
+
+
+def example_of(space: Any) -> Any:
+    """An element of any space, found without disturbing its own random numbers."""
+    space = copy.deepcopy(space)
+    space.seed(0)
+    return space.sample()
 
 
 def _parts(space: Any) -> list[Any] | None:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit._jit import Floats
-from mdpkit.errors import ArgumentError, PolicyError
+from mdpkit.errors import ArgumentError
 from mdpkit.experience.features import Features, FunctionFeatures
+from mdpkit.experience.masks import policy_mask
 from mdpkit.files.archive import Saveable
 from mdpkit.files.storable import require, stored_array
 from mdpkit.model.labels import Labels
@@ -48,9 +49,7 @@ class LinearPolicy(Policy, Saveable):
         else:
             index, value = self.features.encode([state])
             scores = self.weights[:, index[0]] @ value[0]
-        if mask is not None and (np.shape(mask) != scores.shape or not np.any(mask)):
-            raise PolicyError(f"mask is {mask!r}; it must allow at least one of the {len(scores)} actions.")
-        return scores if mask is None else np.where(mask, scores, -np.inf)
+        return scores if mask is None else np.where(policy_mask(mask, len(scores)), scores, -np.inf)
 
     def __call__(
         self,

@@ -1,16 +1,11 @@
 """What the learner asks of an environment's driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
-
-import jax
 
 from mdpkit.experience.access import Task
 from mdpkit.experience.features import Domain, FeaturesLike
-from mdpkit.experience.gym_world import _example
-from mdpkit.experience.spaces import number_space, size_of
+from mdpkit.experience.spaces import example_of, number_space, size_of
 from mdpkit.model.labels import Labels
 from mdpkit.neural.actions import ranges_of
 from mdpkit.neural.agents.agent import Agent, Training
@@ -50,7 +45,7 @@ class Driver(ABC):
         else:
             states = number_space(seen).labels if size_of(seen) <= _MOST_LISTED_STATES else None
             box = getattr(seen, "low", None), getattr(seen, "high", None)
-            domain = Domain(_example(seen), states, actions, *box)
+            domain = Domain(example_of(seen), states, actions, *box)
         self.reader = Reader.of(seen, features, domain)
         self.outputs = len(actions) if actions else int(done.low.size)
 
@@ -72,13 +67,3 @@ class Driver(ABC):
     @abstractmethod
     def restore(self, memory: dict[str, Any], steps: int) -> bool:
         """Returns whether the episodes go on where they were. If not, new ones begin."""
-
-
-def compiled_update(agent: Agent) -> Callable[..., Training]:
-    """The user's own network may close over values that change between runs, so it compiles anew."""
-    return (_compiled_update if agent.networks.actor.ours else _compiled_update.__wrapped__)(agent)
-
-
-@lru_cache(16)
-def _compiled_update(agent: Agent) -> Callable[..., Training]:
-    return jax.jit(agent.update, donate_argnums=0)

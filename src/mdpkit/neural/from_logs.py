@@ -21,7 +21,6 @@ from mdpkit.learning.run import Run
 from mdpkit.model.policy import TablePolicy
 from mdpkit.neural.agents.agent import Moves, Stage
 from mdpkit.neural.agents.reinforce import ScoreFunction
-from mdpkit.neural.driver import compiled_update
 from mdpkit.neural.learner import require_finite
 from mdpkit.neural.methods.reinforce import NeuralREINFORCE
 from mdpkit.neural.policy import NeuralPolicy
@@ -80,7 +79,7 @@ def _train(method: NeuralREINFORCE, episodes: Episodes, task: LearningTask) -> T
     action, reward = logs.action_at(), (sign * logs.reward).astype(np.float32)
     behaviour = logged_probabilities(episodes, task).astype(np.float32)
 
-    rng, update = np.random.default_rng([task.seed, 2]), compiled_update(agent)
+    rng, update = np.random.default_rng([task.seed, 2]), agent.compiled("update")
     training = agent.init(rng)
     for epoch in range(method.epochs):
         stage = Stage(rng, 0, 1, method.anneal * epoch / method.epochs, scales)

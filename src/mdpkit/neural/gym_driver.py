@@ -12,14 +12,14 @@ from gymnasium import spaces
 from mdpkit.errors import ModelError
 from mdpkit.experience.access import Task
 from mdpkit.experience.features import FeaturesLike
+from mdpkit.experience.masks import MASK_KEY, environment_mask, mask_method
 from mdpkit.experience.simulator import Simulator
 from mdpkit.experience.spaces import number_space
 from mdpkit.files.storable import stored_array
 from mdpkit.neural.actions import choose
 from mdpkit.neural.agents.agent import Agent, Moves, Training
-from mdpkit.neural.driver import Driver, Report, compiled_update
-from mdpkit.neural.inputs import MASK_KEY
-from mdpkit.neural.policy import evaluator, joint_mask
+from mdpkit.neural.driver import Driver, Report
+from mdpkit.neural.policy import evaluator
 
 _MOST_TABLE_CELLS = 10**7
 
@@ -31,7 +31,6 @@ class GymDriver(Driver):
     def __init__(self, task: Task, seen: Any, done: Any, features: FeaturesLike | None) -> None:
         super().__init__(task, seen, done, features)
         self.seed = task.seed
-        self._update: Any = None
         self._scores: Any = None
         self._everything = np.ones(self.outputs, np.bool_)
         if (own := task.simulator) is not None:
@@ -62,12 +61,7 @@ class GymDriver(Driver):
             given = seen.get(MASK_KEY)
         if given is None or ended:
             return self._everything
-        mask = joint_mask(given)
-        if mask.shape != self._everything.shape or not mask.any():
-            raise ModelError(
-                f"For the observation {repr(seen)[:80]} the action mask is {given!r}. It must have an entry "
-                f"for each of the {self.outputs:,} actions, and allow at least one."
-            )
+        mask = environment_mask(given, self.outputs, seen)
         if self.states is not None and self.task.simulator is None and (state := self.states.find(seen)) >= 0:
             self.allowed[state] = mask
         return mask
@@ -87,28 +81,26 @@ class GymDriver(Driver):
     def play(
         self, agent: Agent, training: Training, noise: Any, plan: dict[str, Any], scales: Any, rng: Any
     ) -> tuple[Training, Report]:
-        self._update = self._update or compiled_update(agent)
-        tape, weights = self._new_tape(len(noise) * agent.length), np.empty(agent.networks.size, np.float32)
-        scores, on_device = self._scorer(agent, weights, scales), jax.device_put(scales)
-        for number, luck in enumerate(noise):
-            weights[:] = training.weights
-            if self.ranges and not np.isfinite(weights).all():
-                break  # the learner says so; no NaN is sent to the environment
-            moves = Moves(*(field[number * len(luck) : (number + 1) * len(luck)] for field in tape))
-            self._roll_out(scores, agent.networks.spread(np, weights), luck, moves)
-            training = self._update(training, moves, {key: plan[key][number] for key in plan}, on_device)
-        seen = tape.next_row[..., : self.reader.inputs.checked]
-        return training, Report(seen, tape.reward, tape.over, tape.real, ~tape.mask.all(axis=2), False)
-
-    def _roll_out(self, scores: Callable[[Any], Any], spread: Any, noise: Any, tape: Moves) -> None:
         if self.row is None:
             self.begin()
             self.reader.inputs.check(self.row)
-        rows, masks, taken, step = tape.row, tape.mask, tape.action, self.step
-        for at, luck in enumerate(noise):
-            rows[at], masks[at] = self.row, self.mask
-            taken[at] = actions = choose(np, scores(self.row), luck, self.mask, spread)
-            step(actions, tape, at)
+        tape, weights = self._new_tape(len(noise) * agent.length), np.empty(agent.networks.size, np.float32)
+        rounds = Moves(*(field.reshape(len(noise), -1, *field.shape[1:]) for field in tape))
+        scores, on_device = self._scorer(agent, weights, scales), jax.device_put(scales)
+        rows, masks, taken, step, settled = tape.row, tape.mask, tape.action, self.step, [training.weights]
+        for number, rollout in enumerate(noise):
+            weights[:] = settled.pop(0)
+            if self.ranges and not np.isfinite(weights).all():
+                break  # the learner says so; no NaN is sent to the environment
+            spread = agent.networks.spread(np, weights)
+            for at, luck in enumerate(rollout, number * agent.length):
+                rows[at], masks[at] = self.row, self.mask
+                taken[at] = actions = choose(np, scores(self.row), luck, self.mask, spread)
+                step(actions, tape, at)
+            if not settled:
+                training, settled = agent.catch_up(training, rounds, plan, number, on_device)
+        seen = tape.next_row[..., : self.reader.inputs.checked]
+        return training, Report(seen, tape.reward, tape.over, tape.real, ~tape.mask.all(axis=2), False)
 
     def _scorer(self, agent: Agent, weights: Any, scales: Any) -> Callable[[Any], Any]:
         """Follows `weights` as they change in place."""
@@ -151,7 +143,7 @@ class OneEnvironment(GymDriver):
         self._env = env = task.source.env() if isinstance(task.source, Simulator) else task.source
         super().__init__(task, env.observation_space, env.action_space, features)
         self._limit = self.episode_limit(task.time_limit)
-        self._ask = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+        self._ask = mask_method(env)
         self._taken: list[Any] = []
         self._origin: Any = None  # the episode's seed, or the state of the generator before it
 

@@ -15,7 +15,6 @@ from gymnasium import spaces
 from mdpkit.errors import ArgumentError, LimitError, ModelError
 from mdpkit.files.storable import storable
 
-MASK_KEY = "action_mask"
 MOST_CATEGORIES = 100_000
 _MOST_DEVIATIONS = 10.0
 

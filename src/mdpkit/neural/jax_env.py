@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from mdpkit.errors import ArgumentError
-from mdpkit.neural.inputs import MASK_KEY
+from mdpkit.experience.masks import MASK_KEY
 
 
 class Sight(NamedTuple):

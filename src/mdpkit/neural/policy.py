@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mdpkit.errors import ArgumentError, ModelError, PolicyError
 from mdpkit.experience.features import FunctionFeatures
+from mdpkit.experience.masks import MASK_KEY, policy_mask
 from mdpkit.files.archive import Saveable
 from mdpkit.files.storable import require, stored_array
 from mdpkit.learning.softmax_policy import softmax
@@ -18,7 +19,6 @@ from mdpkit.model.labels import Labels
 from mdpkit.model.policy import Policy
 from mdpkit.neural.actions import Ranges
 from mdpkit.neural.extra import require_extra
-from mdpkit.neural.inputs import MASK_KEY
 from mdpkit.neural.network import Networks
 from mdpkit.neural.own_network import Builder, OwnNetwork
 from mdpkit.neural.reader import Reader
@@ -125,9 +125,7 @@ class NeuralPolicy(Policy, Saveable):
                 "This policy was trained with action masks, so it needs one: "
                 "policy(observation, mask=info['action_mask'])."
             )
-        count = self.networks.actor.outputs
-        if mask is not None and ((mask := joint_mask(mask)).shape != (count,) or not mask.any()):
-            raise PolicyError(f"mask is {mask!r}; it must allow at least one of the {count} actions.")
+        mask = None if mask is None else policy_mask(mask, self.networks.actor.outputs)
         scores = self._evaluate(self.weights, self.scales, self._row(state, mask))[0]
         return scores if mask is None else np.where(mask, scores, -np.inf)
 
@@ -176,13 +174,3 @@ class NeuralPolicy(Policy, Saveable):
         actions = "continuous" if self.actions is None else f"{len(self.actions):,}"
         kind = "stochastic" if self.stochastic else "deterministic"
         return f"Policy(neural, {kind}, {len(self.weights):,} weights, {actions} actions)"
-
-
-def joint_mask(mask: Any) -> Any:
-    """Flags for all actions, also from a tuple with a mask for each part of the action."""
-    if not (isinstance(mask, tuple) and np.ndim(mask[0])):
-        return np.asarray(mask, np.bool_)
-    whole = np.ones(1, np.bool_)
-    for part in mask:
-        whole = np.logical_and.outer(whole, np.ravel(part)).ravel()
-    return whole

@@ -9,9 +9,9 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import Task
 from mdpkit.experience.features import FeaturesLike
+from mdpkit.experience.masks import MASK_KEY
 from mdpkit.neural.agents.agent import Moves
 from mdpkit.neural.gym_driver import GymDriver
-from mdpkit.neural.inputs import MASK_KEY
 
 
 class VectorEnvironment(GymDriver):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -89,6 +90,23 @@ class Agent(ABC):
     @abstractmethod
     def update(self, training: Training, moves: Moves, plan: dict[str, Any], scales: Any) -> Training: ...
 
+    def catch_up(
+        self, training: Training, tape: Moves, plan: dict[str, Any], played: int, scales: Any
+    ) -> tuple[Training, list[Any]]:
+        """Update from Python, after round `played` of a chunk whose `tape` begins [rounds, steps, copies].
+
+        Also gives the weights with which to play the next round, and as many more as are settled.
+        """
+        moves = Moves(*(field[played] for field in tape))
+        training = self.compiled("update")(training, moves, {key: plan[key][played] for key in plan}, scales)
+        return training, [training.weights]
+
+    @cached_property
+    def compiled(self) -> Callable[[str], Any]:
+        """A method by its name. It uses up the `Training` that it is given."""
+        # The user's own network may close over values that change between runs, so it compiles anew.
+        return (_compiler if self.networks.actor.ours else _compiler.__wrapped__)(self)
+
     def worth_keeping(self, training: Training, rounds: int) -> Training:
         """What an archive stores after so many rounds. Rows that it leaves out are zeros."""
         return training
@@ -120,6 +138,11 @@ class Agent(ABC):
             return -(distance**2 / 2 + log_spread).sum(axis=1), log_spread.sum()  # both up to a constant
         logs = jax.nn.log_softmax(jnp.where(moves.mask, outputs, BARRED))
         return picked(logs, moves.action), -(jnp.exp(logs) * jnp.where(moves.mask, logs, 0)).sum(axis=1)
+
+
+@lru_cache(16)
+def _compiler(agent: Agent) -> Callable[[str], Any]:
+    return cache(lambda name: jax.jit(getattr(agent, name), donate_argnums=0))
 
 
 def sum_backwards(terms: Any, carries: Any) -> Any:

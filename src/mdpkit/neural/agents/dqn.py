@@ -12,6 +12,7 @@ from mdpkit.neural.actions import BARRED, sometimes_random
 from mdpkit.neural.agents.agent import Agent, Moves, Stage, Training, picked
 
 _USUAL_CAPACITY, _USUAL_BYTES = 200_000, 2**30
+_STEPS_A_CALL, _WEIGHTS_A_CALL = 32, 2**18
 
 
 class Replay(NamedTuple):
@@ -38,6 +39,12 @@ class DeepQ(Agent):
     def _updates(self) -> int:
         return max(round(self.settings.updates_per_step * self.batch), 1)
 
+    @cached_property
+    def _lead(self) -> int:
+        """The most rounds in one call from Python."""
+        worthwhile = _STEPS_A_CALL // self.batch, _WEIGHTS_A_CALL // self.networks.size
+        return max(min(*worthwhile, self._slots), 1)
+
     def init(self, rng: np.random.Generator) -> Training:
         training, actor, size = super().init(rng), self.networks.actor, self._slots * self.batch
         replay = Replay(
@@ -62,25 +69,64 @@ class DeepQ(Agent):
 
     def plan(self, stage: Stage) -> dict[str, Any]:
         settings, rounds = self.settings, stage.first_round + np.arange(stage.rounds)
-        steps = (rounds + 1) * self.batch
+        steps, slot = (rounds + 1) * self.batch, rounds % self._slots
         held = np.minimum(steps, self._slots * self.batch)[:, None, None]
         refresh = steps // settings.target_period > (steps - self.batch) // settings.target_period
-        orders = rounds % self._slots * self.batch, (steps > settings.warm_up) * self._updates, refresh
-        drawn = stage.rng.random((stage.rounds, self._updates, settings.batch_size)) * held
+        drawn = (stage.rng.random((stage.rounds, self._updates, settings.batch_size)) * held).astype(np.int32)
+        youngest = ((slot[:, None, None] - drawn // self.batch) % self._slots).min(axis=(1, 2))
         # No state is worth more than the extreme rewards for ever. Left alone, estimates creep past that.
         possible = stage.scales.extremes / stage.scales.reward / max(1 - self.discount, 1e-20)
         rates = np.hstack([super().plan(stage)["rates"], np.tile(possible, (stage.rounds, 1))], dtype="f")
-        return {"rates": rates, "orders": np.array(orders, np.int32).T, "drawn": drawn.astype(np.int32)}
+        return {
+            "rates": rates,
+            "places": (slot[:, None] * self.batch + np.arange(self.batch)).astype(np.int32),
+            "orders": np.array([(steps > settings.warm_up) * self._updates, refresh], np.int32).T,
+            "drawn": drawn,
+            "awaits": (np.arange(stage.rounds) - youngest).astype(np.int32),  # the last round drawn from
+        }
 
     def update(self, training: Training, moves: Moves, plan: dict[str, Any], scales: Any) -> Training:
-        (target, replay), (step_size, per_unit, least, most) = training.kept, plan["rates"]
-        place, updates, refresh = plan["orders"]
-        moves = moves.flat()
+        return self._improve(self._record(training, moves.flat(), plan["places"]), plan, scales)
+
+    def catch_up(
+        self, training: Training, tape: Moves, plan: dict[str, Any], played: int, scales: Any
+    ) -> tuple[Training, list[Any]]:
+        """A call costs more than a small update. So it also makes the coming rounds' updates, up to the
+        first that draws a step not yet played: the run is the same as with a call for each round."""
+        if (lead := self._lead) == 1:
+            return super().catch_up(training, tape, plan, played, scales)
+        last = len(plan["awaits"]) - 1  # it gets a call of its own, which leaves nothing unrecorded
+        behind, ahead = (
+            np.arange(first, first + lead).clip(0, last) for first in (played + 1 - lead, played)
+        )
+        count = max(np.logical_and.accumulate((plan["awaits"][ahead] <= played) & (ahead < last)).sum(), 1)
+        moves = Moves(*(field[behind].reshape(-1, *field.shape[3:]) for field in tape))
+        plans, places = {key: plan[key][ahead] for key in plan}, plan["places"][behind].ravel()
+        training, weights = self.compiled("update_ahead")(training, moves, places, plans, int(count), scales)
+        return training, list(np.asarray(weights)[:count])
+
+    def update_ahead(
+        self, training: Training, moves: Moves, places: Any, plans: dict[str, Any], count: Any, scales: Any
+    ) -> tuple[Training, Any]:
+        def one_round(number: Any, carried: tuple[Training, Any]) -> tuple[Training, Any]:
+            training = self._improve(carried[0], {key: plans[key][number] for key in plans}, scales)
+            return training, carried[1].at[number].set(training.weights)
+
+        carried = self._record(training, moves, places), jnp.zeros((self._lead, self.networks.size), "f")
+        return jax.lax.fori_loop(0, count, one_round, carried)  # type: ignore[no-any-return]
+
+    def _record(self, training: Training, moves: Moves, places: Any) -> Training:
+        target, replay = training.kept
         facts = moves.action, moves.reward, self.discount * ~moves.terminated, moves.real
         new = jnp.stack([moves.row, moves.next_row], 1), jnp.stack(facts, 1, dtype="f"), moves.next_mask
-        replay = Replay(
-            *map(lambda old, rows: jax.lax.dynamic_update_slice_in_dim(old, rows, place, 0), replay, new)
+        parts = (
+            old.at[places].set(rows, mode="promise_in_bounds") for old, rows in zip(replay, new, strict=True)
         )
+        return training._replace(kept=(target, Replay(*parts)))
+
+    def _improve(self, training: Training, plan: dict[str, Any], scales: Any) -> Training:
+        (target, replay), (step_size, per_unit, least, most) = training.kept, plan["rates"]
+        updates, refresh = plan["orders"]
         target = jnp.where(refresh, training.weights, target)
 
         def q(weights: Any, rows: Any) -> Any:
