@@ -5,6 +5,7 @@ imports, and this module reads it as text.
 """
 
 import ast
+import re
 import sys
 from functools import cache
 from importlib import import_module
@@ -15,6 +16,13 @@ def syntax_of(module: str) -> ast.Module:
     """The parsed text of one of mdpkit's modules or packages."""
     path = Path(__file__).parent.joinpath(*module.split(".")[1:])
     return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
+
+
+def modules_defining(class_name: str) -> list[str]:
+    """Those of mdpkit's own modules that define a class of this name, found without importing them."""
+    root, definition = Path(__file__).parent, re.compile(rf"^class {re.escape(class_name)}\b", re.MULTILINE)
+    found = (path for path in root.rglob("*.py") if definition.search(path.read_text("utf-8")))
+    return [".".join(path.relative_to(root.parent).with_suffix("").parts) for path in found]
 
 
 @cache

@@ -1,10 +1,12 @@
 import dataclasses
 import datetime
 import enum
+import importlib
 import io
 import json
 import math
 import os
+import pkgutil
 import subprocess
 import sys
 import zipfile
@@ -18,7 +20,9 @@ import pytest
 from model_contents import outcomes_of, rows_of
 
 import mdpkit as mk
+from mdpkit._lazy import modules_defining
 from mdpkit.files.paths import replacing
+from mdpkit.files.storable import _registered
 
 VERSION_1 = Path(__file__).parent / "version_1"
 
@@ -252,3 +256,24 @@ def test_arrays_that_are_no_model_are_refused(tmp_path, field, change):
 
     with pytest.raises(mk.FileError, match="damaged"):
         mk.load(edited(tmp_path, edit))
+
+
+def test_a_fresh_process_finds_every_class_that_can_be_stored():
+    for module in pkgutil.walk_packages(mk.__path__, "mdpkit."):
+        importlib.import_module(module.name)
+    known = {
+        name: cls.__module__ for name, cls in _registered.items() if cls.__module__.startswith("mdpkit.")
+    }
+    assert len(known) > 30
+    assert all(module in modules_defining(name) for name, module in known.items())
+
+
+def test_a_policy_whose_class_is_not_public_opens_in_a_fresh_process(tmp_path):
+    forest = mk.problems.forest()
+    logs = mk.Logs.collect(forest.env(), lambda _: {"wait": 0.5, "cut": 0.5}, episodes=20, max_steps=20)
+    policy = mk.learn(logs, discount=0.9).policy
+    policy.save(tmp_path / "policy.mdpkit")
+    script = "import sys, mdpkit; print(mdpkit.load(sys.argv[1]).probabilities(0))"
+    command = [sys.executable, "-c", script, tmp_path / "policy.mdpkit"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed == f"{policy.probabilities(0)}\n"

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpkit._lazy import exports, modules_defining
 from mdpkit.errors import FileError
 
 Class = TypeVar("Class", bound=type)
@@ -20,20 +21,23 @@ _registered: dict[str, type] = {}
 
 
 def storable(cls: Class) -> Class:
-    """Let archives hold a class that has no public name in `mdpkit`.
-
-    The module of whatever holds such an object must import it, or a fresh process will not know it.
-    """
+    """Let archives hold a class that has no public name in `mdpkit`."""
     _registered[cls.__name__] = cls
     return cls
 
 
+def load_class(name: str) -> Any:
+    """`find_class`, also for a class of mdpkit's that this process has yet to import."""
+    if find_class(name) is None:
+        for module in modules_defining(name):
+            import_module(module)
+    return find_class(name)
+
+
 def find_class(name: str) -> Any:
-    """The class that files call by this name, or None. No file chooses a module to import."""
+    """The class that files call by this name, or None."""
     package = import_module("mdpkit")
-    for public in "MDP", "Policy":  # their modules register the classes that they share
-        getattr(package, public)
-    cls = getattr(package, name) if name in dir(package) else _registered.get(name)
+    cls = getattr(package, name) if name in exports("mdpkit") else _registered.get(name)
     has_fields = dataclasses.is_dataclass(cls) or hasattr(cls, "_fields") or hasattr(cls, "from_stored")
     return cls if isinstance(cls, type) and has_fields else None
 

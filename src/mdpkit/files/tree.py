@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mdpkit.errors import FileError
 from mdpkit.files.label_classes import LabelClass, describe_class
-from mdpkit.files.storable import find_class, put_together, take_apart
+from mdpkit.files.storable import find_class, load_class, put_together, take_apart
 
 ARRAY_KINDS = "biufU"
 _AS_THEY_ARE = {str, int, bool, type(None)}
@@ -101,7 +101,7 @@ class Unpacker:
 
     def _make(self, number: int) -> Any:
         stored = self._objects[number]
-        cls = find_class(stored["class"])  # first, for its module registers the classes of its fields
+        cls = load_class(stored["class"])
         if cls is None:
             raise UnknownClassError(stored["class"])
         return put_together(cls, {key: self.unpack(node) for key, node in stored["fields"].items()})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from mdpkit._jit import Floats
 from mdpkit.experience.access import SamplingMethod, Task
 from mdpkit.experience.session import Session
+from mdpkit.files.storable import storable
 from mdpkit.learning.values import ValueTable
 from mdpkit.model.policy import Policy
 
@@ -21,6 +22,7 @@ class LearningTask(Task):
     behaviour: Any = None  # the policy that made the logs, as the user gave it
 
 
+@storable
 class Visits(NamedTuple):
     """How often each action was taken, for the regret."""
 

@@ -27,8 +27,6 @@ from mdpkit.planning.results import Evaluation, Solution
 if TYPE_CHECKING:
     import polars as pl
 
-storable(Visits)
-
 
 @storable
 @dataclass(frozen=True, kw_only=True, eq=False)
