@@ -173,3 +173,7 @@ def test_logs_are_saved_and_selected(read, tmp_path):
 def test_a_label_spelled_two_ways_is_not_taken_for_two(read, typed, slip):
     with pytest.raises(mk.FileError, match="two spellings"):
         read(VISITS.replace(typed, slip))
+
+
+def test_an_episode_may_be_named_once_for_its_block(read):
+    assert read(VISITS.replace("ann,1", ",1").replace("bob,1", ",1")).to_frame().equals(read().to_frame())

@@ -166,16 +166,79 @@ def test_no_exported_cell_runs_as_a_formula(tmp_path):
         assert b"<t>=A1</t>" in book.read("xl/sharedStrings.xml")
 
 
-def test_tuples_are_exported_as_text_that_options_still_match(tmp_path):
+def test_exported_tuples_come_back_and_also_match_their_text(tmp_path):
     mdp = mk.problems.blackjack()
     mdp.to_table(tmp_path / "blackjack.csv")
     read = mk.MDP.from_table(tmp_path / "blackjack.csv")
-    assert list(read.states) == list(map(str, mdp.states))
+    assert list(read.states) == list(mdp.states)
     assert mk.solve(read, discount=1).values == pytest.approx(mk.solve(mdp).values, abs=1e-7)
-    assert read.with_start(mdp.states[5]).start_distribution[5] == 1
+    assert read.with_start(str(mdp.states[5])).start_distribution[5] == 1
 
 
 def test_labels_that_a_table_would_confuse_are_not_exported():
     mdp = mk.MDP.from_function(lambda s, a: [(1, s, 0)], actions=[0], states=[1, "1"])
     with pytest.raises(mk.ModelError, match="1 and '1'"):
         mdp.to_frame()
+
+
+def cycle_through(labels):
+    rows = {"state": labels, "next_state": [*labels[1:], labels[0]]}
+    return pl.DataFrame(rows).with_columns(action=0, probability=1, reward=0)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [(0, -1), (2, 3)],
+        [(1,), (2,)],
+        [("a, b", 1.5), ("it's", None)],
+        [((0, 1), 2), (3,), ()],
+        [(b"x", True)],
+    ],
+)
+def test_tuples_are_read_from_their_text(labels):
+    assert list(mk.MDP.from_table(cycle_through([*map(str, labels)])).states) == labels
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["(0, 1)", "end"], ["(0,1)"], ["(007, 1)"], ["(a, b)"], ["(1)"], ["(1, 0)", "(True, 0)"], ["([1], 2)"]],
+)
+def test_text_that_is_not_exactly_tuples_stays_text(labels):
+    assert list(mk.MDP.from_table(cycle_through(labels)).states) == labels
+
+
+IN_BLOCKS = """state,action,next_state,probability,cost,terminated
+good,run,good,0.75,0,
+,,worn,0.25,0,
+worn,run,worn,0.5,20,
+,,,0.5,900,true
+,repair,good,1,60,
+scrapped,,,,,true
+"""
+
+
+def test_a_state_and_an_action_may_be_named_once_for_their_block(tmp_path):
+    full = IN_BLOCKS.replace(",,worn", "good,run,worn").replace(",,,0.5", "worn,run,,0.5")
+    full = full.replace(",repair", "worn,repair")
+    by_pair = full.replace("good,run,worn", ",,worn").replace("worn,run,,", ",,,")
+    models = []
+    for text in full, IN_BLOCKS, by_pair:
+        (tmp_path / "machine.csv").write_text(text)
+        models.append(mk.MDP.from_table(tmp_path / "machine.csv").to_frame())
+    assert models[0].equals(models[1])
+    assert models[0].equals(models[2])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (",,worn", "good,run,worn", "row 6 .* state is empty.*merged"),
+        ("worn,run,worn", "worn,,worn", "row 4 .* action is empty"),
+        ("scrapped,,,,,true", ",,,3,980,", "row 7 .* state is empty"),
+    ],
+)
+def test_a_blank_that_may_be_a_slip_or_a_total_is_not_filled(tmp_path, old, new, words):
+    (tmp_path / "machine.csv").write_text(IN_BLOCKS.replace(old, new))
+    with pytest.raises(mk.FileError, match=words):
+        mk.MDP.from_table(tmp_path / "machine.csv")

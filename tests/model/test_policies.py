@@ -125,3 +125,9 @@ def test_bad_policy_files(tmp_path, text, message):
     (tmp_path / "policy.csv").write_text(text)
     with pytest.raises(mk.PolicyError, match=message):
         values(chain(("new", "worn", "gone"), ("run", "fix")), tmp_path / "policy.csv")
+
+
+def test_a_table_gives_tuple_actions_back_and_may_name_a_state_once():
+    rows = {"state": ["a", None, "b"], "action": ["(0, 1)", "(1, 0)", "(0, 1)"], "probability": [0.5, 0.5, 1]}
+    policy = mk.Policy.from_table(pl.DataFrame(rows, strict=False))
+    assert policy.probabilities("a") == {(0, 1): 0.5, (1, 0): 0.5}

@@ -159,7 +159,7 @@ def find_label(labels: "Labels", text: str, kind: str) -> Any:
     for label in text, parse_value(text), parts:
         if (position := labels.find(label)) >= 0:
             return labels[position]
-    return labels[labels.locate(text, kind, by_text=True)]
+    return labels[labels.locate(text, kind)]
 
 
 def file_named(text: str) -> Path:

@@ -12,7 +12,7 @@ from mdpkit.estimation.method import EstimationMethod, EstimationTask
 from mdpkit.estimation.result import Estimate
 from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
 from mdpkit.experience.session import drive
-from mdpkit.model.as_policy import PolicyLike
+from mdpkit.model.as_policy import PolicyLike, unwrapped
 
 _COMPILED_BUDGET, _PYTHON_BUDGET = (10**7, 10**5), (10**6, 10**3)  # steps and episodes
 
@@ -47,8 +47,8 @@ def estimate(
         raise ArgumentError("estimate needs a policy: estimate(source, policy, method).")
     task = EstimationTask(
         source=source,
-        policy=policy,
-        behaviour=behaviour,
+        policy=unwrapped(policy),
+        behaviour=unwrapped(behaviour),
         objective=objective_for(source, discount, horizon),
         seed=whole_number(seed, "seed", least=0),
         steps=optional_count(steps, "steps"),

@@ -1,8 +1,6 @@
 """The policy to judge and the one that acts, as probabilities that rules can read."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +8,16 @@ import numpy as np
 from mdpkit._jit import Floats, jitable
 from mdpkit.errors import ArgumentError, PolicyError
 from mdpkit.estimation.method import EstimationTask, Estimator
+from mdpkit.experience.asking import asker, chances_in
 from mdpkit.experience.divergence import DivergenceError
 from mdpkit.experience.gym_world import MAX_ACTIONS, GymWorld
 from mdpkit.experience.loop import NO_CHOICE, Move, Scene, pairs_of
 from mdpkit.experience.playing import Playing, open_world
 from mdpkit.experience.spaces import number_space, size_of
 from mdpkit.experience.stream import uniform
-from mdpkit.experience.world import World, mean_over
+from mdpkit.experience.world import Watcher, World, mean_over
 from mdpkit.model.as_policy import as_policy
-from mdpkit.model.labels import Labels, native
 from mdpkit.model.policy import Policy, TablePolicy
-from mdpkit.model.validate import SUM_TOLERANCE
 from mdpkit.planning.following import pairs_taken
 from mdpkit.planning.numerics.derived import STOP
 
@@ -71,13 +68,12 @@ def _chances(world: World, policy: Any, name: str) -> Floats:
         policy = as_policy(policy, simulator.states, simulator.actions, simulator.outline.is_terminal)
     elif (isinstance(policy, TablePolicy) or not callable(policy)) and world.states is not None:
         policy = as_policy(policy, world.states, world.actions)
-    steps = getattr(policy, "horizon", None)
-    if steps and steps != world.task.objective.horizon:
-        raise PolicyError(f"The {name} is for {steps:,} steps. Estimate with horizon={steps}.")
-    chances = np.zeros((steps or 1, len(world.pair_action)))
+    if isinstance(policy, Policy):
+        policy.check_horizon(world.task.objective.horizon, name)
+    chances = np.zeros((getattr(policy, "horizon", None) or 1, len(world.pair_action)))
     if simulator is None:
         assert isinstance(world, GymWorld)
-        world.watch(partial(_fill, world, _asker(policy, world.states), name, chances))
+        world.watch(_filler(world, policy, name, chances))
         return chances
     for step, row in enumerate(chances):
         taken = pairs_taken(simulator.outline, policy, step)
@@ -86,42 +82,18 @@ def _chances(world: World, policy: Any, name: str) -> Floats:
     return chances
 
 
-def _mask_keywords(function: Callable[..., Any]) -> Callable[[Any], dict[str, Any]]:
-    takes_mask = "mask" in inspect.signature(function).parameters
-    return lambda mask: {"mask": mask} if takes_mask and mask is not None else {}
+def _filler(world: World, policy: Any, name: str, chances: Floats) -> Watcher:
+    """Asks the policy about each state as it is met."""
+    ask, width = asker(policy), len(world.actions)
+    labels = world.states if isinstance(policy, TablePolicy) else None
 
+    def fill(state: int, seen: Any, mask: Any) -> None:
+        for step, row in enumerate(chances[:, state * width : (state + 1) * width]):
+            answer, row[:] = ask(seen if labels is None else labels[state], mask, step), 0.0
+            for action, chance in chances_in(answer, world.actions, seen, name).items():
+                row[action] = chance
 
-def _asker(policy: Any, states: Labels | None) -> Callable[[int, Any, Any, int], Any]:
-    """A function of the position, the observation, the mask and the step."""
-    if isinstance(policy, TablePolicy) and states is not None:
-        return lambda state, seen, mask, step: policy.probabilities(states[state], step=step)
-    if isinstance(policy, Policy):
-        keywords = _mask_keywords(policy.probabilities)
-        return lambda state, seen, mask, step: policy.probabilities(seen, step=step, **keywords(mask))
-    if isinstance(policy, Mapping):
-        return lambda state, seen, mask, step: policy.get(native(seen))
-    if not callable(policy):
-        raise PolicyError("These states cannot be listed, so the policy must be a function or a Policy.")
-    return lambda state, seen, mask, step: policy(seen)
-
-
-def _fill(
-    world: World, ask: Callable[..., Any], name: str, chances: Floats, state: int, seen: Any, mask: Any
-) -> None:
-    width = len(world.actions)
-    for step in range(len(chances)):
-        answer, row = ask(state, seen, mask, step), [0.0] * width
-        if answer is None or (isinstance(answer, Mapping) and not answer):
-            raise PolicyError(f"The {name} gives no action for state {native(seen)!r}, which it can reach.")
-        for action, chance in answer.items() if isinstance(answer, Mapping) else ((answer, 1.0),):
-            if (position := world.actions.find(native(action))) < 0:
-                raise PolicyError(f"In state {native(seen)!r} the {name} takes an unknown action {action!r}.")
-            row[position] += chance
-        if not (min(row) >= 0 and abs(sum(row) - 1) <= SUM_TOLERANCE):
-            raise PolicyError(
-                f"In state {native(seen)!r} the {name} gives {answer!r}. Probabilities must sum to 1."
-            )
-        chances[step, state * width : (state + 1) * width] = row
+    return fill
 
 
 def _act_in_python(world: GymWorld, task: EstimationTask) -> Policies:

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, takewhile
 from typing import TypeVar
 
 from mdpkit.errors import ArgumentError, FileError
@@ -68,7 +69,16 @@ class Wanted:
         return [group for group in self._groups if not any(self._has(name, headings) for name in group)]
 
     def _has(self, name: str, headings: Sequence[str]) -> bool:
-        return name in self._headings and all(_places(theirs, headings) for theirs in self._headings[name])
+        return name in self._headings and all(
+            _places(each, headings) for each in self._theirs(name, headings)
+        )
+
+    def _theirs(self, name: str, headings: Sequence[str]) -> list[str]:
+        """The headings that one of our names stands for. A state may come as state_0, state_1 and so on."""
+        if name in self._mapped or not name.endswith("state") or _places(name, headings):
+            return self._headings[name]
+        parts = list(takewhile(headings.__contains__, (f"{name}_{part}" for part in count())))
+        return parts or [name]
 
     def header_among(self, rows: Iterable[tuple[Where, Sequence[str]]], source: str) -> Where:
         """Where the first row with every required heading stands, or an error about the closest row."""
@@ -115,7 +125,8 @@ class Wanted:
         if self.missing(headings):
             raise self._refuse(headings, source)
         found = {}
-        for name, theirs in self._headings.items():
+        for name in self._headings:
+            theirs = self._theirs(name, headings)
             places = [_places(heading, headings) for heading in theirs]
             for heading, repeats in zip(theirs, places, strict=True):
                 if len(repeats) > 1:

@@ -15,6 +15,7 @@ from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge
 from mdpkit.learning.method import Learner, LearningMethod, LearningTask
 from mdpkit.learning.run import Bookmark, Run
+from mdpkit.model.as_policy import unwrapped
 from mdpkit.planning.request import check_tol
 
 
@@ -49,7 +50,7 @@ def learn(
         episodes=optional_count(episodes, "episodes"),
         max_steps=optional_count(max_steps, "max_steps"),
         tol=check_tol(tol),
-        behaviour=behaviour,
+        behaviour=unwrapped(behaviour),
     )
     if behaviour is not None and access != "logs":
         raise ArgumentError("behaviour= is the policy that made a set of logs. Leave it out here.")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdpkit._jit import Codes, Flags, Floats, offsets_of, spread
 from mdpkit.errors import PolicyError
-from mdpkit.files.archive import is_archive, load
+from mdpkit.files.archive import Saveable, is_archive, load
 from mdpkit.files.paths import FilePath
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, native
@@ -22,11 +22,7 @@ def as_policy(
     policy: PolicyLike, states: Labels, actions: Labels, ignored: Flags | None = None
 ) -> TablePolicy:
     """The policy as a table. States that it leaves out, and the `ignored` (terminal) ones, get no action."""
-    if isinstance(policy, str | PathLike) and is_archive(policy):
-        saved = load(policy)
-        if not isinstance(found := getattr(saved, "policy", saved), Policy):
-            raise PolicyError(f"{policy} holds a saved {type(saved).__name__}, which has no policy.")
-        policy = found
+    policy = unwrapped(policy)
     if isinstance(policy, str | PathLike) or is_table(policy):
         from mdpkit.model.policy_table import read_policy
 
@@ -40,15 +36,40 @@ def as_policy(
     elif isinstance(policy, Policy):
         table = _ask_policy(policy, states, actions, asked)
     elif isinstance(policy, Mapping):
-        for state in policy:
-            if state not in states:
-                raise PolicyError(f"The policy names an unknown state {native(state)!r}.{states.hint(state)}")
+        policy, strangers = respelled(policy, states)
+        for state in strangers[:1]:
+            raise PolicyError(f"The policy names an unknown state {native(state)!r}.{states.hint(state)}")
         table = _ask(policy.get, states, actions, asked)
     elif callable(policy):
         table = _ask(policy, states, actions, asked)
     else:
         table = _from_array(policy, states, actions, asked)
     return TablePolicy(states, actions, table)
+
+
+def unwrapped(policy: Any) -> Any:
+    """The policy of a result or of a saved file. Any other form stays as it is."""
+    saved = isinstance(policy, str | PathLike) and is_archive(policy)
+    given = load(policy) if saved else policy
+    if not (saved or isinstance(given, Saveable)):
+        return given
+    if not isinstance(found := getattr(given, "policy", given), Policy):
+        holder = f"{policy} holds a saved" if saved else "The policy is a"
+        raise PolicyError(f"{holder} {type(given).__name__}, which has no policy.")
+    return found
+
+
+def respelled(policy: Mapping[Any, Any], states: Labels) -> tuple[Mapping[Any, Any], list[Any]]:
+    """The mapping with its keys spelled as the states are, and the keys that are no state."""
+    places = {key: states.match(key) for key in policy if key not in states}
+    known = {states[at]: policy[key] for key, at in places.items() if at >= 0}
+    return {**known, **policy} if known else policy, [key for key, at in places.items() if at < 0]
+
+
+def by_step(tables: list[Codes | Mixture]) -> Codes:
+    if any(isinstance(table, Mixture) for table in tables):
+        raise PolicyError("A policy that depends on the step must be deterministic.")
+    return np.array(tables)
 
 
 def is_table(policy: Any) -> bool:
@@ -69,7 +90,7 @@ def _relabelled(
     policy: TablePolicy, states: Labels, actions: Labels, ignored: Flags | None
 ) -> Codes | Mixture:
     """A policy made for another model, or read from a file. The states that only it knows are dropped."""
-    source, table = _places(states, policy.states), policy.table
+    source, table = places_among(states, policy.states), policy.table
     if ignored is not None:
         source[ignored] = -1
     if isinstance(table, Mixture):
@@ -78,7 +99,7 @@ def _relabelled(
         taken = table.action[entries]
     else:
         taken = np.where(source < 0, np.int32(NO_ACTION), table[..., source])
-    action = np.append(_places(policy.actions, actions), np.int32(NO_ACTION))[taken]
+    action = np.append(places_among(policy.actions, actions), np.int32(NO_ACTION))[taken]
     for at in np.flatnonzero((action < 0) & (taken != NO_ACTION))[:1]:
         state = np.searchsorted(start, at, "right") - 1 if isinstance(table, Mixture) else at % len(states)
         raise _unknown_action(states[state], policy.actions[taken.flat[at]], actions)
@@ -87,7 +108,7 @@ def _relabelled(
     return np.ascontiguousarray(action)
 
 
-def _places(labels: Labels, among: Labels) -> Codes:
+def places_among(labels: Labels, among: Labels) -> Codes:
     """Where each label stands among the others, by value or else by text; or -1."""
     if labels == among:
         return np.arange(len(labels), dtype=np.int32)
@@ -111,7 +132,7 @@ def _ask_policy(policy: Policy, states: Labels, actions: Labels, asked: NDArray[
     def at(step: int | None) -> Codes | Mixture:
         return _ask(lambda state: policy.probabilities(state, step=step) or None, states, actions, asked)
 
-    return at(None) if policy.horizon is None else np.array([at(step) for step in range(policy.horizon)])
+    return at(None) if policy.horizon is None else by_step([at(step) for step in range(policy.horizon)])
 
 
 def _ask(
@@ -124,7 +145,7 @@ def _ask(
         if answer is None and None not in actions:
             continue
         for action, chance in answer.items() if isinstance(answer, Mapping) else ((answer, 1.0),):
-            position = actions.find(action)
+            position = actions.match(action)
             if position < 0 and chance != 0:
                 raise _unknown_action(labels[state], action, actions)
             entry_state.append(state)

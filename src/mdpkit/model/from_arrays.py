@@ -223,6 +223,5 @@ def _pair_states(
     numbered = RangeLabels(count)
     places = np.array([numbered.find(label) for label in found], np.int32)
     if (places < 0).any():
-        for label in found:
-            labels.locate(label, "state")
+        places = np.array([labels.locate(label, "state") for label in found], np.int32)
     return labels, places[codes]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from mdpkit._jit import Flags
+from mdpkit._jit import Codes, Flags
 from mdpkit.errors import ArgumentError, FileError
 from mdpkit.files.header import ColumnMap
 from mdpkit.model.description import Description, Options, listed
@@ -50,6 +50,8 @@ def describe_table(
     states, (state, successor) = read_labels(rows, "state", "next_state")
     actions, (action,) = read_labels(rows, "action")
     ends = _terminated(rows, columns or {})
+    if min(state.min(), action.min()) == BLANK:
+        state, action = _unmerged(state, action, successor, ends)
     require_labels(rows, "state", state)
     acts = action != BLANK  # the other rows declare their state terminal
     require_labels(rows, "action", action, True if ends is None else ~ends | (successor != BLANK))
@@ -90,6 +92,16 @@ def describe_table(
     if not rows.typed:
         refuse_misspelled(model, place)
     return model
+
+
+def _unmerged(state: Codes, action: Codes, successor: Codes, ends: Flags | None) -> tuple[Codes, Codes]:
+    """Where a state is named once for all its rows or once for each action, and an action once."""
+    from mdpkit.model.table_labels import BLANK, fill_blocks
+
+    has_outcome = successor != BLANK if ends is None else (successor != BLANK) | (ends & (state == BLANK))
+    state = fill_blocks(state, rows=has_outcome | (action != BLANK))
+    state = fill_blocks(state, within=np.cumsum(action != BLANK, dtype=np.int32), rows=has_outcome)
+    return state, fill_blocks(action, within=state, rows=has_outcome)
 
 
 def _terminated(rows: "Table", columns: ColumnMap) -> Flags | None:

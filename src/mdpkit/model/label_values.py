@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -45,4 +46,14 @@ def integers_spelled(text: str) -> Any:
     with suppress(SyntaxError, ValueError):
         if re.fullmatch(r"0|-?[1-9][0-9]*|\([-0-9, ]*,[-0-9 ]*\)", text):
             return ast.literal_eval(text)
+    return None
+
+
+def literals_spelled(texts: list[str]) -> list[Any] | None:
+    """The labels of which these texts are the exact reprs, if there are such and they all differ."""
+    failures = SyntaxError, ValueError, TypeError, MemoryError, RecursionError
+    with suppress(*failures), warnings.catch_warnings(action="ignore"):
+        values = list(map(ast.literal_eval, texts))
+        if list(map(repr, values)) == texts and len(set(values)) == len(values):
+            return values
     return None

@@ -76,12 +76,14 @@ class Labels(Sequence[Any]):
         position = self._positions_by_text.get(text, -1)
         return self._positions_by_text.get(re.sub(", *", ", ", text), -1) if position < 0 else position
 
-    def locate(self, label: Any, kind: str, *, by_text: bool = False) -> int:
-        """The label's position, or an error that suggests the nearest label."""
+    def match(self, label: Any) -> int:
+        """The position of the label, or else of the one that a table would spell alike; or -1."""
         position = self.find(label)
-        if position < 0 and by_text:
-            position = self.find_text(label_text(label))
-        if position < 0:
+        return self.find_text(label_text(native(label))) if position < 0 else position
+
+    def locate(self, label: Any, kind: str, *, by_text: bool = True) -> int:
+        """`match`, or an error that suggests the nearest label."""
+        if (position := self.match(label)) < 0:
             raise ArgumentError(f"There is no {kind} {native(label)!r}.{self.hint(label)}")
         return position
 

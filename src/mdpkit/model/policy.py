@@ -14,7 +14,7 @@ from mdpkit.files.paths import FilePath
 from mdpkit.files.storable import require, stored_array, stored_offsets
 from mdpkit.files.write_table import write_table
 from mdpkit.model.dynamics import NO_ACTION
-from mdpkit.model.labels import Labels, label_text, native, stored_labels
+from mdpkit.model.labels import Labels, native, stored_labels
 from mdpkit.model.validate import SUM_TOLERANCE
 
 if TYPE_CHECKING:
@@ -60,6 +60,11 @@ class Policy(ABC):
             return actions[rng.choice(len(actions), p=list(chances.values()))]
         return actions[0] if actions else None
 
+    def check_horizon(self, horizon: int | None, name: str = "policy") -> None:
+        """Refuse a policy that was made for another number of steps."""
+        if self.horizon and self.horizon != horizon:
+            raise PolicyError(f"The {name} is for {self.horizon:,} steps. Give horizon={self.horizon}.")
+
 
 class Mixture(NamedTuple):
     """Each state's possible actions, by position, with their probabilities."""
@@ -81,9 +86,7 @@ class TablePolicy(Policy, Saveable):
         self.horizon = None if isinstance(table, Mixture) or table.ndim == 1 else len(table)
 
     def probabilities(self, state: Any, *, step: int | None = None) -> dict[Any, float]:
-        position = self.states.find(state)
-        if position < 0 and not isinstance(state, str):  # a table gives tuples back as their text
-            position = self.states.find_text(label_text(native(state)))
+        position = self.states.match(state)
         if position < 0:
             raise PolicyError(f"The policy knows no state {native(state)!r}.{self.states.hint(state)}")
         if isinstance(self.table, Mixture):

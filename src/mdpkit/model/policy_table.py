@@ -12,7 +12,7 @@ from mdpkit.files.table import Table, read_table
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels
 from mdpkit.model.policy import TablePolicy, tabulate
-from mdpkit.model.table_labels import BLANK, match_labels, read_labels, require_labels
+from mdpkit.model.table_labels import BLANK, fill_blocks, match_labels, read_labels, require_labels
 
 _LARGEST_PLAN = 2**31  # steps × states
 
@@ -39,6 +39,8 @@ def read_policy(
     )
     found_states, (state,) = read_labels(table, "state")
     found_actions, (action,) = read_labels(table, "action")
+    if "probability" in table or "step" in table:  # a state may have several rows
+        state = fill_blocks(state, rows=action != BLANK)
     require_labels(table, "state", state)
     if states is not None:
         state = _matched(table, "state", found_states, states, state, True)

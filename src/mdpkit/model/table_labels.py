@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mdpkit._jit import Codes, Ints
+from mdpkit._jit import Codes, Flags, Ints
 from mdpkit.errors import ArgumentError
 from mdpkit.files.distinct import number_cells
 from mdpkit.files.spelling import tidy_label
 from mdpkit.files.table import Table
 from mdpkit.model.dynamics import END
 from mdpkit.model.label_columns import label_column
+from mdpkit.model.label_values import literals_spelled
 from mdpkit.model.labels import ArrayLabels, Labels, encode, native
 
 BLANK = END
@@ -42,10 +43,30 @@ def read_labels(table: Table, *names: str) -> tuple[Labels, list[Codes]]:
     return labels, np.split(positions, len(names))
 
 
+def fill_blocks(codes: Codes, within: Codes | None = None, rows: Flags | bool = True) -> Codes:
+    """A column that names each label once for a block of rows, as merged cells do, with these `rows` filled.
+
+    A column that also names a label again and again stays as it is: a blank there may be a slip. No block
+    reaches past a change in `within`.
+    """
+    if codes.min() != BLANK:
+        return codes
+    named = codes != BLANK
+    above = np.maximum.accumulate(np.where(named, np.arange(len(codes)), 0))
+    block = np.zeros(len(codes), np.int64) if within is None else np.cumsum(within != np.roll(within, 1))
+    heads = np.flatnonzero(named)
+    if ((np.diff(codes[heads]) == 0) & (np.diff(block[heads]) == 0)).any():
+        return codes
+    return np.where(rows & (block[above] == block), codes[above], codes)
+
+
 def require_labels(table: Table, name: str, codes: Codes, needed: Any = True, fix: str = "") -> None:
     """Refuse the first empty label among the rows that need one."""
     for row in np.flatnonzero((codes == BLANK) & needed)[:1] if codes.min() == BLANK else ():
-        fix = fix or "Fill it in, or delete the row if it is a total or a note."
+        fix = fix or (
+            "Fill it in, or delete the row if it is a total or a note. A blank repeats the cell above, as a "
+            "merged cell does, only in a column that names every label just once for its block of rows."
+        )
         raise table.refuse(row, table.parts(name)[0].name, f"is empty. {fix}")
 
 
@@ -155,4 +176,25 @@ def _encode(labels: pl.Series) -> tuple[Labels, Codes]:
     if labels.dtype.is_integer() and not labels.cast(pl.Int64, strict=False).has_nulls():
         return encode(labels.cast(pl.Int64).to_numpy())
     codes, distinct = number_cells(labels)
-    return Labels(distinct.to_list()), codes
+    return _tuples_spelled(distinct) or Labels(distinct.to_list()), codes
+
+
+def _tuples_spelled(texts: pl.Series) -> Labels | None:
+    """The tuples, if every text is exactly how a table writes one."""
+    if texts.dtype != pl.String or not len(texts) or not texts.str.contains(r"^\(.*\)$").all():
+        return None
+    pieces = texts.str.strip_prefix("(").str.strip_suffix(")").str.split(", ")
+    if (pieces.list.len() == (width := len(pieces[0]))).all() and width > 1:
+        # A part has few different values, so this is far quicker than parsing each tuple.
+        codes, distinct = zip(*(number_cells(pieces.list.get(part)) for part in range(width)), strict=True)
+        parts = [part for part in map(_literals, distinct) if part is not None]
+        if len(parts) == width:
+            return _tuples(parts, np.array(codes))
+    return _literals(texts)
+
+
+def _literals(texts: pl.Series) -> Labels | None:
+    if (integers := _joined([texts], typed=False)).dtype == pl.Int64:
+        return ArrayLabels(integers.to_numpy(writable=True))
+    values = literals_spelled(texts.to_list())
+    return None if values is None else Labels(values)

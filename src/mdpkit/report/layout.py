@@ -175,10 +175,7 @@ def _matching(found: Ints, conditions: list[tuple[_Component, Any]]) -> Ints:
 
 
 def _typical_state(parts: list[_Component], regular: Ints, mdp: MDP | None, wanted: dict[int, Any]) -> int:
-    conditions = [
-        (parts[at], parts[at].values.locate(value, parts[at].name, by_text=True))
-        for at, value in wanted.items()
-    ]
+    conditions = [(parts[at], parts[at].values.locate(value, parts[at].name)) for at, value in wanted.items()]
     found = _matching(regular, conditions)
     if not len(found):
         raise ArgumentError("No state has all the values that where asks for.")

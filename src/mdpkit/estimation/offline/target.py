@@ -10,7 +10,7 @@ from scipy import sparse
 from mdpkit._jit import Flags, Floats
 from mdpkit.errors import PolicyError
 from mdpkit.experience.logs.logs import Logs
-from mdpkit.model.as_policy import PolicyLike, as_policy, is_table
+from mdpkit.model.as_policy import PolicyLike, as_policy, by_step, is_table, places_among, respelled
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, RangeLabels, native
 from mdpkit.model.policy import Mixture, Policy, TablePolicy
@@ -29,12 +29,14 @@ class Target:
         self._logged, self.actions = len(logs.actions), logs.actions
         needed = np.zeros(len(logs.states), np.bool_)
         needed[logs.moves.pair_state] = needed[logs.last_state[logs.last_state >= 0]] = True
+        if isinstance(policy, Mapping):
+            policy = respelled(policy, logs.states)[0]
         is_asked = isinstance(policy, Mapping) or (callable(policy) and not isinstance(policy, TablePolicy))
         listed = policy if not is_asked else policy.table if isinstance(policy, PartlyListed) else None
         parts = []
         if listed is not None:
             own = listed_policy(listed, logs)
-            parts.append(self._tables(own, _matched(logs.states, own.states)))
+            parts.append(self._tables(own, places_among(logs.states, own.states)))
             needed &= np.diff(parts[0][0].indptr) == 0
         if is_asked:
             own = _asked(policy, logs, needed)
@@ -51,7 +53,7 @@ class Target:
 
     def _tables(self, own: TablePolicy, state: Any) -> list[Any]:
         """The policy's sparse tables of states × actions. Its new actions are added to those known."""
-        action = _matched(own.actions, self.actions).astype(np.int64)
+        action = places_among(own.actions, self.actions).astype(np.int64)
         if len(others := np.flatnonzero(action < 0)):
             action[others] = len(self.actions) + np.arange(len(others))
             self.actions = Labels([*self.actions, *(own.actions[other] for other in others)])
@@ -62,14 +64,6 @@ class Target:
         """The actions that it takes, and the logs never do."""
         taken = np.unique(np.concatenate([table.indices for table in self.tables]))
         return [self.actions[action] for action in taken[taken >= self._logged]]
-
-
-def _matched(found: Labels, known: Labels) -> Any:
-    if found == known:
-        return np.arange(len(known))
-    from mdpkit.model.table_labels import match_labels
-
-    return match_labels(found, known)
 
 
 def _matrix(table: Any, action: Any, actions: int) -> Any:
@@ -112,7 +106,7 @@ def listed_policy(policy: Any, logs: Logs) -> TablePolicy:
 def ask(policy: Any, state: Any, step: int | None = None) -> Any:
     """What a policy, a mapping or a function does in a state: an action, their chances, or None."""
     if isinstance(policy, Policy):
-        known = not isinstance(policy, TablePolicy) or state in policy.states
+        known = not isinstance(policy, TablePolicy) or policy.states.match(state) >= 0
         return (policy.probabilities(state, step=step) or None) if known else None
     return policy.get(state) if isinstance(policy, Mapping) else policy(state)
 
@@ -126,9 +120,9 @@ def _asked(policy: Any, logs: Logs, needed: Flags) -> TablePolicy:
         return [ask(policy, state, step) if wanted else None for state, wanted in pairs]
 
     horizon = policy.horizon if isinstance(policy, Policy) else None
-    by_step = [answers(step) for step in (range(horizon) if horizon else [None])]
+    layers = [answers(step) for step in (range(horizon) if horizon else [None])]
     named: dict[Any, None] = {}
-    for answer in (answer for layer in by_step for answer in layer if answer is not None):
+    for answer in (answer for layer in layers for answer in layer if answer is not None):
         if isinstance(answer, np.ndarray | list) and np.ndim(answer):
             raise PolicyError(f"The policy answers {answer!r}. Give an action, or {{action: probability}}.")
         named.update(dict.fromkeys(answer) if isinstance(answer, Mapping) else {answer: None})
@@ -136,6 +130,6 @@ def _asked(policy: Any, logs: Logs, needed: Flags) -> TablePolicy:
     # Measurements may repeat, so they are told apart by position.
     known = positions if logs.continuous else logs.states
     tables = [
-        as_policy(dict(zip(known, layer, strict=True)), known, actions, ~needed).table for layer in by_step
+        as_policy(dict(zip(known, layer, strict=True)), known, actions, ~needed).table for layer in layers
     ]
-    return TablePolicy(known, actions, np.array(tables) if horizon else tables[0])
+    return TablePolicy(known, actions, by_step(tables) if horizon else tables[0])

@@ -1,7 +1,7 @@
 """Logs from playing a policy."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ import numpy as np
 from mdpkit import progress
 from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError, LimitError, ModelError, PolicyError
+from mdpkit.experience.asking import asker, chances_in
 from mdpkit.experience.logs.rows import Rows
 from mdpkit.experience.logs.vectors import VectorLabels
-from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.experience.masks import MASK_KEY, mask_method
+from mdpkit.model.as_policy import PolicyLike, as_policy, unwrapped
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels, encode, native
 from mdpkit.model.mdp import MDP
 from mdpkit.model.policy import Policy
-from mdpkit.model.validate import SUM_TOLERANCE
 
 _PATIENCE = 10**6  # steps after which an episode with no limit counts as endless
 _MOST_LISTED = 10**6
@@ -35,6 +36,7 @@ def collect_rows(
 
     if access_of(env, "Logs.collect") not in ("environment", "simulator"):
         raise ArgumentError("Logs.collect needs one Gymnasium environment, mdp.env() or a simulator.")
+    policy = unwrapped(policy)
     episodes, seed = whole_number(episodes, "episodes"), whole_number(seed, "seed", least=0)
     limits = [None if max_steps is None else whole_number(max_steps, "max_steps")]
     limits.append(policy.horizon if isinstance(policy, Policy) else None)
@@ -90,6 +92,7 @@ class _Translator:
             raise ArgumentError(f"Logs need actions that can be listed, but these are {env.action_space}.")
         self.actions, _, self.element = number_space(env.action_space)
         self.states: Labels | None = None
+        self.refuses_masked = isinstance(env, ModelEnv)  # it would play another action than the one logged
         self.sign, self.finite = 1.0, size_of(env.observation_space) < math.inf
         self.label: Callable[[Any], Any] = native
         self.vector: Callable[[Any], Any] = lambda seen: spaces.flatten(env.observation_space, seen).copy()  # type: ignore[union-attr]
@@ -103,18 +106,25 @@ class _Translator:
 
 def _played(env: Any, policy: Any, episodes: int, limit: int | None, seed: int) -> Rows:
     words, rng = _Translator(env), np.random.default_rng([seed, 1])
-    if not callable(policy):
-        if words.states is None:
-            raise PolicyError("These observations cannot be listed, so give the policy as a function.")
+    if not callable(policy) and words.states is not None:
         policy = as_policy(policy, words.states, words.actions)
-    keep = words.label if words.finite else words.vector
+    keep, ask, own_mask = words.label if words.finite else words.vector, asker(policy), mask_method(env)
     visited, cut_at, steps, start, ended = [], [], [], [0], []
     for episode in range(episodes):
-        seen, _ = env.reset(seed=None if episode else seed)
+        seen, info = env.reset(seed=None if episode else seed)
         for step in range(limit or _PATIENCE):
             visited.append(keep(seen))
-            action, chance = _choose(policy, visited[-1] if words.finite else seen, step, words.actions, rng)
-            seen, reward, terminated, truncated, _ = env.step(words.element(action))
+            state, mask = (
+                visited[-1] if words.finite else seen,
+                own_mask() if own_mask else info.get(MASK_KEY),
+            )
+            action, chance = _draw(chances_in(ask(state, mask, step), words.actions, state), rng)
+            if words.refuses_masked and not mask[action]:
+                raise PolicyError(
+                    f"In state {state!r} the policy takes action {words.actions[action]!r}, "
+                    "which the state does not allow."
+                )
+            seen, reward, terminated, truncated, info = env.step(words.element(action))
             if not math.isfinite(reward):
                 raise ModelError(f"The environment gave the reward {reward}. It must be a finite number.")
             steps.append((action, words.sign * float(reward) + 0.0, chance))
@@ -148,20 +158,9 @@ def _played(env: Any, policy: Any, episodes: int, limit: int | None, seed: int) 
     )
 
 
-def _choose(
-    policy: Any, state: Any, step: int, actions: Labels, rng: np.random.Generator
-) -> tuple[int, float]:
-    answer = policy.probabilities(state, step=step) if isinstance(policy, Policy) else policy(state)
-    chances = answer if isinstance(answer, Mapping) else {native(answer): 1.0}
-    total = sum(chances.values())
-    if not abs(total - 1) <= SUM_TOLERANCE or min(chances.values()) < 0:
-        raise PolicyError(f"In state {native(state)!r} the policy gives {answer!r}. Chances must sum to 1.")
-    left = rng.random() * total
-    for action, chance in chances.items():
-        if chance > 0:
-            taken = action, chance / total
-            if (left := left - chance) < 0:
-                break
-    if (position := actions.find(taken[0])) < 0:
-        raise PolicyError(f"In state {native(state)!r} the policy takes an unknown action {taken[0]!r}.")
-    return position, float(taken[1])
+def _draw(chances: dict[int, float], rng: np.random.Generator) -> tuple[int, float]:
+    left = rng.random()
+    for taken in chances.items():
+        if (left := left - taken[1]) < 0:
+            break
+    return taken

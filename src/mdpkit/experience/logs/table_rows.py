@@ -17,7 +17,7 @@ from mdpkit.model.description import listed
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels
 from mdpkit.model.misspelled import look_alikes
-from mdpkit.model.table_labels import BLANK, read_labels, require_labels
+from mdpkit.model.table_labels import BLANK, fill_blocks, read_labels, require_labels
 
 _LARGEST_REWARD = 1e50  # its fourth power, summed, must be a double
 _COUNTER = 0.75  # where this share of steps follow the last by 1, they are counted and not timed
@@ -97,6 +97,7 @@ def _sequence(table: Table, layout: Layout) -> _Sequence:
             "columns={'step': 'your heading'}. If each episode's rows are in order, map it to None."
         )
     labels, (episode,) = read_labels(table, "episode")
+    episode = fill_blocks(episode)
     require_labels(table, "episode", episode)
     step = order if layout.in_order else table.order("step")
     same = episode[1:] == episode[:-1]
@@ -148,7 +149,7 @@ def _ended(table: Table, layout: Layout, sequence: _Sequence, states: States) ->
             raise ArgumentError(
                 f"terminal= needs a next_state column, which {table.source} lacks. Map one, or give ending=."
             )
-        ends = [states.labels.locate(label, "state", by_text=True) for label in listed(layout.terminal)]
+        ends = [states.labels.locate(label, "state") for label in listed(layout.terminal)]
         marks["terminated"] = np.isin(states.successor, ends) | marks.get("terminated", False)
     inner, last = sequence.inner(), sequence.order[sequence.start[1:] - 1]
     for name, marked in marks.items():
