@@ -69,3 +69,9 @@ def test_failures_speak_in_options():
     assert "Use tdc or lstd" in run("estimate", *baird, "--method", "linear-td").error
     assert "--discount" in run("learn", "FrozenLake-v1").error
     assert "--horizon" in run("learn", "forest", "--method", "ucbvi").error
+
+
+def test_a_table_that_cannot_hold_the_policy_is_announced(folder):
+    said = run("learn", "MountainCar-v0", "--discount", "0.9", "--steps", "50", "-o", "policy.csv").err
+    assert "policy.csv gets the learning curve" in said
+    assert "--save" in said

@@ -2,33 +2,30 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import typer
+from typing import Annotated, Any, Literal
 
 from mdpkit.cli._sampling import open_samples
+from mdpkit.cli._settings import option
 from mdpkit.cli._sources import ModelSource, is_python, is_saved_work, load_saved
 from mdpkit.errors import ArgumentError, Error
-
-if TYPE_CHECKING:
-    from mdpkit.experience.logs.logs import Logs
-
-
-def _option(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="Reading logs")
 
 
 @dataclass(frozen=True)
 class LogOptions:
     ending: Annotated[
         Literal["terminated", "truncated"] | None,
-        _option("Whether all episodes ended or all were cut off, if no column says."),
+        option("Whether all episodes ended or all were cut off, if no column says.", None, "Reading logs"),
     ] = None
-    one_step: Annotated[bool, _option("Each row is a whole episode.", "--one-step")] = False
+    one_step: Annotated[bool, option("Each row is a whole episode.", None, "Reading logs", "--one-step")] = (
+        False
+    )
     continuous: Annotated[
-        bool | None, _option("Whether states are measurements or labels.", "--continuous/--labels")
+        bool | None,
+        option("Whether states are measurements or labels.", None, "Reading logs", "--continuous/--labels"),
     ] = None
-    allow_gaps: Annotated[bool, _option("Accept step numbers that skip.", "--allow-gaps")] = False
+    allow_gaps: Annotated[
+        bool, option("Accept step numbers that skip.", None, "Reading logs", "--allow-gaps")
+    ] = False
 
     def open(self, source: ModelSource, simulator: bool = False) -> Any:
         """Logs, if the source is saved logs or a table of episodes; else an environment or a simulator."""
@@ -57,9 +54,3 @@ class LogOptions:
             if value and name in ("start", "param", "normalise", "simulator"):
                 raise ArgumentError(f"--{name} is for a model, and {source.model} holds logs.")
         return logs
-
-
-def uniform_over(logs: "Logs") -> Any:
-    """The policy that takes every logged action alike, in every state."""
-    chances = dict.fromkeys(logs.actions, 1 / len(logs.actions))
-    return lambda state: chances

@@ -4,9 +4,7 @@ import re
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from mdpkit.cli._settings import count_option
+from mdpkit.cli._settings import count_option, option
 from mdpkit.cli._sources import ModelSource, is_environment, is_saved_work, load_solved
 from mdpkit.cli._terminal import note
 from mdpkit.errors import ArgumentError, Error, FileError
@@ -16,26 +14,21 @@ if TYPE_CHECKING:
     from mdpkit.planning.results import Result
 
 
-def _option(help: str, metavar: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Objective")
-
-
-Discount = Annotated[float | None, _option("What a reward one step later is worth, from 0 to 1.", "NUMBER")]
-Horizon = Annotated[int | None, count_option("Count only this many steps.", "Objective", "STEPS")]
-Average = Annotated[
-    bool, typer.Option("--average", help="The long-run average per step.", rich_help_panel="Objective")
+Discount = Annotated[
+    float | None, option("What a reward one step later is worth, from 0 to 1.", "NUMBER", "Objective")
 ]
+Horizon = Annotated[int | None, count_option("Count only this many steps.", "Objective", "STEPS")]
+Average = Annotated[bool, option("The long-run average per step.", None, "Objective", "--average")]
 FinalValues = Annotated[
     str | None,
-    _option("What states are worth at the horizon: a table of state and value, or a saved result.", "FILE"),
+    option(
+        "What states are worth at the horizon: a table of state and value, or a saved result.",
+        "FILE",
+        "Objective",
+    ),
 ]
 Tolerance = Annotated[
-    float | None,
-    typer.Option(
-        metavar="NUMBER",
-        help="The largest error allowed. Default: 1e-8 of a typical value.",
-        rich_help_panel="Method",
-    ),
+    float | None, option("The largest error allowed. Default: 1e-8 of a typical value.", "NUMBER", "Method")
 ]
 
 

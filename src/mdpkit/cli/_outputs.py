@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from mdpkit import progress
-from mdpkit.cli._settings import parse_value, split_pairs
+from mdpkit.cli._settings import option, parse_value, split_pairs
 from mdpkit.cli._sources import file_named
 from mdpkit.cli._terminal import note, show_summary, working
 from mdpkit.errors import ArgumentError, FileError
@@ -22,35 +20,32 @@ if TYPE_CHECKING:
     from mdpkit.model.mdp import MDP
 
 
-def _file_option(help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar="FILE", help=help, rich_help_panel="Output")
-
-
-KIND_OPTION = typer.Option(help="Which picture --plot draws.", rich_help_panel="Output")
+_PICTURES = "Pictures of tuple states"
+Confidence = Annotated[float, option("How often an interval is to hold the truth.", "SHARE", "Output")]
+KIND_OPTION = option("Which picture --plot draws.", None, "Output")
 
 
 @dataclass(frozen=True)
 class TableOutputs:
     """For a command whose answer is a table."""
 
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the answer as JSON.", rich_help_panel="Output")
-    ] = False
+    as_json: Annotated[bool, option("Print the answer as JSON.", None, "Output", "--json")] = False
     output: Annotated[
-        str | None, _file_option("Write the full table: .csv, .tsv, .parquet or .xlsx.", "--output", "-o")
+        str | None,
+        option("Write the full table: .csv, .tsv, .parquet or .xlsx.", "FILE", "Output", "--output", "-o"),
     ] = None
 
     def check(self, *inputs: str | None) -> None:
         """Refuse now, before long work, a file that cannot be written or is one of the command's inputs."""
         read = [file_named(text) for text in inputs if text]
-        for option, (text, suffixes) in self._files().items():
+        for flag, (text, suffixes) in self._files().items():
             if text is None:
                 continue
             path = Path(text).expanduser()
             if path.suffix.lower() not in suffixes:
-                raise FileError(f"{option} is {text!r}. End the name in {' or '.join(suffixes)}.")
+                raise FileError(f"{flag} is {text!r}. End the name in {' or '.join(suffixes)}.")
             if path.exists() and any(other.exists() and path.samefile(other) for other in read):
-                raise FileError(f"{option} would overwrite the input {text}. Choose another name.")
+                raise FileError(f"{flag} would overwrite the input {text}. Choose another name.")
             folder = path.resolve().parent
             if not folder.is_dir():
                 raise FileError(f"Cannot write {text}: its folder does not exist.")
@@ -79,7 +74,7 @@ class TableOutputs:
 class SavedOutputs(TableOutputs):
     """For a command whose answer can also be saved."""
 
-    save: Annotated[str | None, _file_option("Save it whole, for later runs: .mdpkit.")] = None
+    save: Annotated[str | None, option("Save it whole, for later runs: .mdpkit.", "FILE", "Output")] = None
 
     def _files(self) -> dict[str, tuple[str | None, tuple[str, ...]]]:
         from mdpkit.files.archive import SUFFIX
@@ -99,8 +94,8 @@ class SavedOutputs(TableOutputs):
 class Outputs(SavedOutputs):
     """For a command whose answer is a result that `report` can present."""
 
-    report: Annotated[str | None, _file_option("Write a self-contained page: .html.")] = None
-    plot: Annotated[str | None, _file_option("Draw a picture: .png, .svg or .pdf.")] = None
+    report: Annotated[str | None, option("Write a self-contained page: .html.", "FILE", "Output")] = None
+    plot: Annotated[str | None, option("Draw a picture: .png, .svg or .pdf.", "FILE", "Output")] = None
 
     def check(self, *inputs: str | None, plot_kind: str | None = None) -> None:
         if plot_kind and not self.plot:
@@ -138,19 +133,17 @@ class Outputs(SavedOutputs):
         self.note_files()
 
 
-def _picture_option(help: str, metavar: str = "PART") -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Pictures of tuple states")
-
-
 @dataclass(frozen=True)
 class PictureOptions:
     plot_rows: Annotated[
-        str | None, _picture_option("The part of the state that runs down: a name or a position.")
+        str | None, option("The part of the state that runs down: a name or a position.", "PART", _PICTURES)
     ] = None
-    plot_columns: Annotated[str | None, _picture_option("The part that runs across.")] = None
-    plot_panels: Annotated[str | None, _picture_option("The part that gets a panel for each value.")] = None
+    plot_columns: Annotated[str | None, option("The part that runs across.", "PART", _PICTURES)] = None
+    plot_panels: Annotated[
+        str | None, option("The part that gets a panel for each value.", "PART", _PICTURES)
+    ] = None
     plot_where: Annotated[
-        list[str] | None, _picture_option("The value of another part. Repeatable.", "PART=VALUE")
+        list[str] | None, option("The value of another part. Repeatable.", "PART=VALUE", _PICTURES)
     ] = None
 
     def view(self, mdp: "MDP | None", outputs: Outputs) -> dict[str, Any]:

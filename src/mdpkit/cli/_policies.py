@@ -2,35 +2,32 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from mdpkit._shown import Shown
 from mdpkit.cli._failures import in_options
+from mdpkit.cli._settings import option
 from mdpkit.cli._sources import TableOptions, is_python, is_saved_work, load_saved, python_object
 from mdpkit.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
+    from mdpkit.model.labels import Labels
     from mdpkit.model.mdp import MDP
 
+_PANEL = "Reading the policy's table"
 POLICY_FORMS = (
     "A table of state and action (and probability or step), a saved policy or result, file.py:name, "
     "or the word random."
 )
 
 
-def _option(help: str, metavar: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading the policy's table")
-
-
 @dataclass(frozen=True)
 class PolicySource:
-    policy: Annotated[str, typer.Option(metavar="FILE", help=POLICY_FORMS)]
-    policy_column: Annotated[list[str] | None, _option("As --column.", "OURS=YOURS")] = None
-    policy_sheet: Annotated[str | None, _option("As --sheet.", "NAME")] = None
-    policy_encoding: Annotated[str | None, _option("As --encoding.", "NAME")] = None
-    policy_decimal: Annotated[str | None, _option("As --decimal.", "MARK")] = None
+    policy: Annotated[str, option(POLICY_FORMS, "FILE")]
+    policy_column: Annotated[list[str] | None, option("As --column.", "OURS=YOURS", _PANEL)] = None
+    policy_sheet: Annotated[str | None, option("As --sheet.", "NAME", _PANEL)] = None
+    policy_encoding: Annotated[str | None, option("As --encoding.", "NAME", _PANEL)] = None
+    policy_decimal: Annotated[str | None, option("As --decimal.", "MARK", _PANEL)] = None
 
     def open(self, mdp: "MDP | None") -> Any:
         """The policy, in a form that the verbs take. A table's labels are matched to the model's."""
@@ -38,12 +35,29 @@ class PolicySource:
             return _uniform_policy(mdp)
         if not (is_python(self.policy) or is_saved_work(self.policy)):
             return self._read_table(mdp)
+        from mdpkit.model.as_policy import unwrapped
+
         found = python_object(self.policy) if is_python(self.policy) else load_saved(self.policy)
         if hasattr(found, "is_terminal"):
             raise ArgumentError(f"{self.policy} is a model, not a policy. Solve it, and give the result.")
         if isinstance(found, Shown) and not hasattr(found, "policy"):
             raise ArgumentError(f"{self.policy} holds no policy: its type is {type(found).__name__}.")
-        return getattr(found, "policy", found)
+        return unwrapped(found)
+
+    def open_for(self, samples: Any, role: Literal["target", "behaviour"]) -> Any:
+        """`open`, for an environment, a simulator or logs."""
+        from mdpkit.experience.access import simulator_of
+
+        simulator = simulator_of(samples)
+        if self.policy == "own":
+            if (own := simulator and getattr(simulator.mdp, role, None)) is None:
+                raise ArgumentError("Only a counterexample, such as baird, has policies of its own.")
+            return own
+        if self.policy == "random" and simulator is None:
+            actions = _listed_actions(samples)
+            chances = dict.fromkeys(actions, 1 / len(actions))
+            return lambda state: chances
+        return self.open(None if simulator is None else simulator.outline)
 
     def _read_table(self, mdp: "MDP | None") -> Any:
         from mdpkit.model.policy_table import read_policy
@@ -65,3 +79,14 @@ def _uniform_policy(mdp: "MDP") -> Any:
     state = mdp.pair_state[real]
     table = tabulate(mdp.states, mdp.actions, state, mdp.pair_action[real], 1 / np.bincount(state)[state])
     return TablePolicy(mdp.states, mdp.actions, table)
+
+
+def _listed_actions(samples: Any) -> "Labels":
+    from mdpkit.experience.gym_world import MAX_ACTIONS
+    from mdpkit.experience.spaces import number_space, size_of
+
+    if getattr(samples, "access", None) == "logs":
+        return samples.actions  # type: ignore[no-any-return]
+    if size_of(space := samples.action_space) > MAX_ACTIONS:
+        raise ArgumentError(f"The actions {space} cannot be listed. Give the policy as a function.")
+    return number_space(space).labels

@@ -9,18 +9,13 @@ from typing import Annotated, Any
 import typer
 
 from mdpkit.cli._objectives import Discount, Horizon
-from mdpkit.cli._settings import count_option
+from mdpkit.cli._settings import count_option, option
 from mdpkit.cli._sources import ModelSource, is_environment
 from mdpkit.cli._terminal import note
 from mdpkit.errors import ArgumentError
 
 SimulatorOption = Annotated[
-    bool,
-    typer.Option(
-        "--simulator",
-        help="Sample any state of a model, rather than play episodes.",
-        rich_help_panel="Method",
-    ),
+    bool, option("Sample any state of a model, rather than play episodes.", None, "Method", "--simulator")
 ]
 
 
@@ -33,10 +28,7 @@ class SamplingOptions:
     max_steps: Annotated[int | None, count_option("Cut an episode off after this many steps.", "Budget")] = (
         None
     )
-    seed: Annotated[
-        int | None,
-        typer.Option(metavar="NUMBER", help="The same seed gives the same result.", rich_help_panel="Budget"),
-    ] = None
+    seed: Annotated[int | None, option("The same seed gives the same result.", "NUMBER", "Budget")] = None
 
     def keywords(self) -> dict[str, Any]:
         """Those that were given, as the verbs take them."""

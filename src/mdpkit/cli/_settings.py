@@ -18,13 +18,13 @@ from mdpkit.report.text import method_name
 Result = TypeVar("Result")
 
 
-def split_pairs(entries: Iterable[str] | None, option: str) -> list[tuple[str, str]]:
+def split_pairs(entries: Iterable[str] | None, flag: str) -> list[tuple[str, str]]:
     """Each NAME=VALUE as its name, spelled as in Python, and its text."""
     pairs = []
     for entry in entries or ():
         name, equals, text = entry.partition("=")
         if not (equals and name.strip()):
-            raise ArgumentError(f"{option} is {entry!r}. Write it as NAME=VALUE.")
+            raise ArgumentError(f"{flag} is {entry!r}. Write it as NAME=VALUE.")
         pairs.append((name.strip().replace("-", "_"), text.strip()))
     return pairs
 
@@ -36,6 +36,10 @@ def parse_value(text: str) -> Any:
     return text
 
 
+def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, **more)
+
+
 def count_option(help: str, panel: str | None = None, metavar: str = "COUNT") -> Any:
     """An option for a whole number, which may be written like 1e6."""
 
@@ -45,7 +49,7 @@ def count_option(help: str, panel: str | None = None, metavar: str = "COUNT") ->
             raise typer.BadParameter(f"{text!r} is no whole number. Write it like 2500 or 1e6.")
         return int(value)
 
-    return typer.Option(help=help, metavar=metavar, parser=parse, rich_help_panel=panel)
+    return option(help, metavar, panel, parser=parse)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
@@ -53,23 +57,21 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
-def call_with(function: Callable[..., Result], title: str, entries: list[str] | None, option: str) -> Result:
+def call_with(function: Callable[..., Result], title: str, entries: list[str] | None, flag: str) -> Result:
     """Call the function with keywords from the option's entries, or say which it takes."""
     parameters = inspect.signature(function).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     keywords = {}
-    for name, text in split_pairs(entries, option):
+    for name, text in split_pairs(entries, flag):
         if name not in parameters and not takes_any:
             listing = f"It takes {', '.join(parameters)}." if parameters else "It takes none."
-            raise ArgumentError(
-                f"{title} has no {option} {name!r}.{did_you_mean(name, parameters)} {listing}"
-            )
+            raise ArgumentError(f"{title} has no {flag} {name!r}.{did_you_mean(name, parameters)} {listing}")
         wants_text = name in parameters and isinstance(parameters[name].default, str)
         keywords[name] = text if wants_text else parse_value(text)
     try:
         inspect.signature(function).bind(**keywords)
     except TypeError as error:
-        raise ArgumentError(f"{title} cannot be called: {error}. Give it as {option} NAME=VALUE.") from None
+        raise ArgumentError(f"{title} cannot be called: {error}. Give it as {flag} NAME=VALUE.") from None
     return function(**keywords)
 
 
@@ -78,21 +80,15 @@ def method_classes(*packages: str) -> dict[str, str]:
     return {
         method_name(name): name
         for name, module in exports("mdpkit").items()
-        if module.startswith(packages) and name[0].isupper()
+        if module.startswith(packages) and not module.endswith(".result") and name[0].isupper()
     }
 
 
 @dataclass(frozen=True)
 class MethodOptions:
-    method: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="A method in place of the default.", rich_help_panel="Method"),
-    ] = None
+    method: Annotated[str | None, option("A method in place of the default.", "NAME", "Method")] = None
     setting: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=VALUE", help="A setting of the method. Repeatable.", rich_help_panel="Method"
-        ),
+        list[str] | None, option("A setting of the method. Repeatable.", "NAME=VALUE", "Method")
     ] = None
 
     def choose(self, classes: dict[str, str]) -> Any:

@@ -12,7 +12,7 @@ import typer
 
 from mdpkit import problems
 from mdpkit.cli._failures import USER_MODULE
-from mdpkit.cli._settings import call_with, did_you_mean, parse_value, split_pairs
+from mdpkit.cli._settings import call_with, did_you_mean, option, parse_value, split_pairs
 from mdpkit.errors import ArgumentError, FileError
 
 if TYPE_CHECKING:
@@ -22,23 +22,19 @@ if TYPE_CHECKING:
 _PYTHON_NAME = re.compile(r"(?P<file>.+\.py)(?::(?P<name>[^:/\\]*))?")
 
 
-def _table_option(help: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading a table")
-
-
 @dataclass(frozen=True)
 class TableOptions:
     column: Annotated[
         list[str] | None,
-        _table_option("Your heading for one of ours: state=Condition. Repeatable.", "OURS=YOURS"),
+        option("Your heading for one of ours: state=Condition. Repeatable.", "OURS=YOURS", "Reading a table"),
     ] = None
-    sheet: Annotated[str | None, _table_option("The sheet of a workbook.", "NAME")] = None
+    sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME", "Reading a table")] = None
     encoding: Annotated[
-        str | None, _table_option("The encoding of a text file that is not UTF-8.", "NAME")
+        str | None, option("The encoding of a text file that is not UTF-8.", "NAME", "Reading a table")
     ] = None
-    decimal: Annotated[str | None, _table_option("The decimal mark, if the file leaves it open.", "MARK")] = (
-        None
-    )
+    decimal: Annotated[
+        str | None, option("The decimal mark, if the file leaves it open.", "MARK", "Reading a table")
+    ] = None
 
     def reading(self) -> dict[str, Any]:
         """The keywords of a `from_table`. A column mapped several times makes a label of several parts."""
@@ -60,24 +56,22 @@ class ModelSource(TableOptions):
         ),
     ]
     terminal: Annotated[
-        list[str] | None, _table_option("A state that ends the episode. Repeatable.", "STATE")
+        list[str] | None, option("A state that ends the episode. Repeatable.", "STATE", "Reading a table")
     ] = None
     normalise: Annotated[
-        bool,
-        typer.Option(
-            "--normalise", help="Divide probabilities by their sum.", rich_help_panel="Reading a table"
-        ),
+        bool, option("Divide probabilities by their sum.", None, "Reading a table", "--normalise")
     ] = False
     param: Annotated[
         list[str] | None,
-        typer.Option(
+        option(
+            "A parameter of a problem, environment or function. Repeatable.",
+            "NAME=VALUE",
+            None,
             "--param",
             "-p",
-            metavar="NAME=VALUE",
-            help="A parameter of a problem, environment or function. Repeatable.",
         ),
     ] = None
-    start: Annotated[str | None, typer.Option(metavar="STATE", help="The state to start from.")] = None
+    start: Annotated[str | None, option("The state to start from.", "STATE")] = None
 
     def open(self) -> Any:
         """The model, result or Gymnasium environment that the options name."""

@@ -10,9 +10,9 @@ import typer
 
 import mdpkit
 from mdpkit.cli._failures import USER_MODULE, in_options
-from mdpkit.cli._outputs import KIND_OPTION, Outputs
-from mdpkit.cli._sampling import SamplingOptions, open_samples
-from mdpkit.cli._settings import MethodOptions, count_option
+from mdpkit.cli._outputs import KIND_OPTION, Confidence, Outputs
+from mdpkit.cli._sampling import SamplingOptions, SimulatorOption, open_samples
+from mdpkit.cli._settings import MethodOptions, count_option, option
 from mdpkit.cli._sources import ModelSource, is_python, load_saved, python_object
 from mdpkit.cli._terminal import note, working
 from mdpkit.cli.learn import METHODS
@@ -22,38 +22,26 @@ from mdpkit.report.kinds import ComparisonKind
 _NEXT_SETTING = re.compile(r",(?=\s*[\w-]+\s*=)")  # not the commas of a tuple
 
 
-def _option(help: str, metavar: str, panel: str) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel=panel)
-
-
 def compare(
     source: ModelSource,
     sampling: SamplingOptions,
     outputs: Outputs,
     method: Annotated[
         list[str],
-        _option(
+        option(
             "A method, with any settings: sarsa:step_size=0.1,exploration=0.2. Repeatable.", "NAME", "Method"
         ),
     ],
-    simulator: Annotated[
-        bool,
-        typer.Option(
-            "--simulator",
-            help="Sample any state of a model, rather than play episodes.",
-            rich_help_panel="Method",
-        ),
-    ] = False,
+    simulator: SimulatorOption = False,
     seeds: Annotated[int, count_option("How many runs each method gets, from --seed on.", "Budget")] = 10,
-    confidence: Annotated[float, _option("The level of the intervals.", "NUMBER", "Output")] = 0.95,
+    confidence: Confidence = 0.95,
     workers: Annotated[
         int | None, count_option("Processes; by default one for each core.", "Running")
     ] = None,
     checkpoint: Annotated[
-        str | None,
-        _option("Keep each run here as it ends, and skip those already here.", "FOLDER", "Running"),
+        str | None, option("Keep each run here as it ends, and skip those already here.", "FOLDER", "Running")
     ] = None,
-    resume: Annotated[str | None, _option("Reuse the runs of a saved comparison.", "FILE", "Running")] = None,
+    resume: Annotated[str | None, option("Reuse the runs of a saved comparison.", "FILE", "Running")] = None,
     plot_kind: Annotated[ComparisonKind | None, KIND_OPTION] = None,
 ) -> None:
     """Compare several methods of learn, each over several seeds. Ctrl-C keeps the finished runs."""

@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-import typer
-
 import mdpkit
 from mdpkit.cli._objectives import ObjectiveOptions, Tolerance
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
+from mdpkit.cli._settings import option
 from mdpkit.cli._sources import ModelSource
 from mdpkit.cli._terminal import working
 from mdpkit.report.kinds import ExplanationKind
@@ -18,9 +17,7 @@ def explain(
     outputs: Outputs,
     picture: PictureOptions,
     plot_kind: Annotated[ExplanationKind | None, KIND_OPTION] = None,
-    step: Annotated[
-        int, typer.Option(metavar="NUMBER", help="Under a horizon, the step to explain, from 0.")
-    ] = 0,
+    step: Annotated[int, option("Under a horizon, the step to explain, from 0.", "NUMBER")] = 0,
     tol: Tolerance = None,
 ) -> None:
     """Show each state's best action, the runner-up, what deviating costs, and its share of the time."""

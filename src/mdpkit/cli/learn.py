@@ -1,22 +1,20 @@
 """mdpkit learn."""
 
+import math
 from typing import Annotated, Any
-
-import typer
 
 import mdpkit
 from mdpkit.cli._logs import LogOptions
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
 from mdpkit.cli._policies import PolicySource
 from mdpkit.cli._sampling import SamplingOptions, SimulatorOption, end_if_interrupted, noting_interruption
-from mdpkit.cli._settings import MethodOptions, method_classes
-from mdpkit.cli._sources import ModelSource, load_saved
-from mdpkit.cli._terminal import working
+from mdpkit.cli._settings import MethodOptions, method_classes, option
+from mdpkit.cli._sources import ModelSource, is_environment, load_saved
+from mdpkit.cli._terminal import note, working
 from mdpkit.errors import ArgumentError
 from mdpkit.report.kinds import RunKind
 
 METHODS = method_classes("mdpkit.learning.methods", "mdpkit.learning.offline", "mdpkit.neural.methods")
-del METHODS["log-run"]
 
 
 def learn(
@@ -29,32 +27,16 @@ def learn(
     plot_kind: Annotated[RunKind | None, KIND_OPTION] = None,
     simulator: SimulatorOption = False,
     tol: Annotated[
-        float | None,
-        typer.Option(
-            metavar="NUMBER",
-            help="The accuracy at which a variance-reduced method stops.",
-            rich_help_panel="Budget",
-        ),
+        float | None, option("The accuracy at which a variance-reduced method stops.", "NUMBER", "Budget")
     ] = None,
     resume: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="Go on from a saved run, for the budget more.", rich_help_panel="Budget"
-        ),
+        str | None, option("Go on from a saved run, for the budget more.", "FILE", "Budget")
     ] = None,
     checkpoint: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE",
-            help="Save the run as it goes, for --resume after a kill.",
-            rich_help_panel="Budget",
-        ),
+        str | None, option("Save the run as it goes, for --resume after a kill.", "FILE", "Budget")
     ] = None,
     behaviour: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="The policy that made the logs, if known.", rich_help_panel="Reading logs"
-        ),
+        str | None, option("The policy that made the logs, if known.", "FILE", "Reading logs")
     ] = None,
 ) -> None:
     """Learn a good policy from samples or logs. Ctrl-C keeps what was learned."""
@@ -68,13 +50,31 @@ def learn(
             simulator = simulator or method.access == ("simulator",)
         samples = logs.open(source, simulator or tol is not None)
         view = picture.view(getattr(samples, "mdp", None), outputs)
+        if outputs.output and _is_continuous(samples):  # said now, while there is time to add --save
+            _note_missing_policy(outputs, samples)
         if earlier is None:
-            logging = behaviour and PolicySource(behaviour).open(None)
+            logging = behaviour and PolicySource(behaviour).open_for(samples, "behaviour")
             run = mdpkit.learn(samples, method, tol=tol, behaviour=logging, checkpoint=checkpoint, **keywords)
         else:
             run = earlier.resume(samples, method, tol=tol, checkpoint=checkpoint, **keywords)
     outputs.deliver(run, source.model, plot_kind, **view)
+    if outputs.output and not _is_continuous(samples) and not hasattr(run.policy, "to_frame"):
+        _note_missing_policy(outputs, samples)
     end_if_interrupted(run, f" To go on, add --resume {outputs.save}." if outputs.save else "")
+
+
+def _is_continuous(samples: Any) -> bool:
+    from mdpkit.experience.spaces import size_of
+
+    if is_environment(samples):
+        return size_of(samples.observation_space) == math.inf
+    return bool(getattr(samples, "continuous", False))
+
+
+def _note_missing_policy(outputs: Outputs, samples: Any) -> None:
+    table = "the held-out estimates" if getattr(samples, "access", None) == "logs" else "the learning curve"
+    keeper = f"{outputs.save} holds it" if outputs.save else "add --save FILE.mdpkit to keep it"
+    note(f"{outputs.output} gets {table}. No table can list this policy's states: {keeper}.")
 
 
 def _saved_run(path: str, keywords: dict[str, Any]) -> "mdpkit.Run":

@@ -8,7 +8,7 @@ import typer
 
 from mdpkit._lazy import exports, syntax_of
 from mdpkit.cli._outputs import print_json
-from mdpkit.cli._settings import did_you_mean
+from mdpkit.cli._settings import did_you_mean, option
 from mdpkit.cli._terminal import say, show_table
 from mdpkit.errors import ArgumentError
 from mdpkit.report.content import Table
@@ -16,7 +16,7 @@ from mdpkit.report.content import Table
 
 def problems(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="Describe this problem in full.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the list as JSON.")] = False,
+    as_json: Annotated[bool, option("Print the list as JSON.", None, None, "--json")] = False,
 ) -> None:
     """List the ready-made problems, or describe one."""
     known = exports("mdpkit.problems")

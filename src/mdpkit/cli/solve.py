@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-import typer
-
 import mdpkit
 from mdpkit.cli._objectives import ObjectiveOptions, Tolerance, load_result
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
-from mdpkit.cli._settings import MethodOptions, count_option, method_classes
+from mdpkit.cli._settings import MethodOptions, count_option, method_classes, option
 from mdpkit.cli._sources import ModelSource
 from mdpkit.cli._terminal import working
 from mdpkit.report.kinds import PlannedKind
@@ -27,14 +25,9 @@ def solve(
         int | None, count_option("Run this many, and report the bound reached.", "Method")
     ] = None,
     max_iterations: Annotated[int | None, count_option("Give up after this many.", "Method")] = None,
-    warm_start: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Begin from a saved result.", rich_help_panel="Method")
-    ] = None,
+    warm_start: Annotated[str | None, option("Begin from a saved result.", "FILE", "Method")] = None,
     checkpoint: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="Keep progress here, and resume from it.", rich_help_panel="Method"
-        ),
+        str | None, option("Keep progress here, and resume from it.", "FILE", "Method")
     ] = None,
 ) -> None:
     """Find the best policy, with a proven bound on the error."""

@@ -1,30 +1,30 @@
 """mdpkit sweep."""
 
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated
 
 import mdpkit
 from mdpkit.cli._objectives import FinalValues, Horizon, ObjectiveOptions
 from mdpkit.cli._outputs import KIND_OPTION, Outputs
+from mdpkit.cli._settings import option
 from mdpkit.cli._sources import ModelSource
 from mdpkit.cli._terminal import working
 from mdpkit.report.kinds import SweepKind
-
-
-def _option(help: str) -> Any:
-    return typer.Option(help=help, metavar="NUMBER", rich_help_panel="Objective")
 
 
 def sweep(
     source: ModelSource,
     outputs: Outputs,
     plot_kind: Annotated[SweepKind | None, KIND_OPTION] = None,
-    low: Annotated[float, _option("The lowest discount to cover.")] = 0.0,
-    high: Annotated[float | None, _option("The highest. Default: 0.999, or 1 with a horizon.")] = None,
-    discount: Annotated[float | None, _option("The discount in use: shows how far it can move.")] = None,
+    low: Annotated[float, option("The lowest discount to cover.", "NUMBER", "Objective")] = 0.0,
+    high: Annotated[
+        float | None, option("The highest. Default: 0.999, or 1 with a horizon.", "NUMBER", "Objective")
+    ] = None,
+    discount: Annotated[
+        float | None, option("The discount in use: shows how far it can move.", "NUMBER", "Objective")
+    ] = None,
     resolution: Annotated[
-        float | None, _option("List changes within this share of 1 − discount together.")
+        float | None,
+        option("List changes within this share of 1 − discount together.", "NUMBER", "Objective"),
     ] = None,
     horizon: Horizon = None,
     final_values: FinalValues = None,

@@ -2,10 +2,9 @@
 
 import math
 from importlib import import_module
-from numbers import Real
 from typing import Any
 
-from mdpkit._checks import whole_number
+from mdpkit._checks import fraction, whole_number
 from mdpkit.errors import ArgumentError
 from mdpkit.estimation.defaults import default_method
 from mdpkit.estimation.method import EstimationMethod, EstimationTask
@@ -41,8 +40,7 @@ def estimate(
     access = access_of(source, "estimate")
     if access == "jax":
         source, access = import_module("mdpkit.neural.jax_env").Stepped(source), "environment"
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise ArgumentError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does.")
+    confidence = fraction(confidence, "confidence", 0.95)
     if isinstance(policy, EstimationMethod) or (policy is None and access != "logs"):
         raise ArgumentError("estimate needs a policy: estimate(source, policy, method).")
     task = EstimationTask(
@@ -54,7 +52,7 @@ def estimate(
         steps=optional_count(steps, "steps"),
         episodes=optional_count(episodes, "episodes"),
         max_steps=optional_count(max_steps, "max_steps"),
-        confidence=float(confidence),
+        confidence=confidence,
         reward_range=reward_range,
     )
     if method is None:

@@ -1,6 +1,5 @@
 """The policy to judge and the one that acts, as probabilities that rules can read."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,9 @@ from mdpkit.errors import ArgumentError, PolicyError
 from mdpkit.estimation.method import EstimationTask, Estimator
 from mdpkit.experience.asking import asker, chances_in
 from mdpkit.experience.divergence import DivergenceError
-from mdpkit.experience.gym_world import MAX_ACTIONS, GymWorld
+from mdpkit.experience.gym_world import GymWorld
 from mdpkit.experience.loop import NO_CHOICE, Move, Scene, pairs_of
 from mdpkit.experience.playing import Playing, open_world
-from mdpkit.experience.spaces import number_space, size_of
 from mdpkit.experience.stream import uniform
 from mdpkit.experience.world import Watcher, World, mean_over
 from mdpkit.model.as_policy import as_policy
@@ -159,14 +157,3 @@ class PlayingEstimator(Playing, Estimator):
         )
         value = mean_over(world.start_shares, values)
         return {"value": np.nan if value is None else value, "states": world.states, "values": values}
-
-
-def uniform_policy(env: Any) -> Callable[[Any], Any]:
-    """Takes each action of a Gymnasium environment as often as the others."""
-    if size_of(env.action_space) > MAX_ACTIONS:
-        raise ArgumentError(
-            f"The actions {env.action_space} cannot be listed. Give the policy as a function."
-        )
-    actions = number_space(env.action_space).labels
-    chances = dict.fromkeys(actions, 1 / len(actions))
-    return lambda _: chances

@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import mdpkit
 from mdpkit import progress
-from mdpkit._checks import one_of, whole_number
+from mdpkit._checks import fraction, one_of, whole_number
 from mdpkit._threads import thread_count
 from mdpkit.errors import ArgumentError, Error, LimitError
 from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
@@ -52,8 +51,7 @@ def compare(
     go on. Ctrl-C returns the runs so far. Runs that are in the folder `checkpoint`, which gets each as it
     ends, or in the earlier comparison `resume`, are not made again.
     """
-    if not isinstance(confidence, Real) or not 0 < confidence < 1:
-        raise ArgumentError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does.")
+    confidence = fraction(confidence, "confidence", 0.95)
     if not isinstance(resume, Comparison | None):
         raise ArgumentError(
             f"resume is {repr(resume)[:80]}; it must be a Comparison. A folder is checkpoint=."
@@ -98,7 +96,7 @@ def compare(
         sense=sense,
         steps=task.steps,
         episodes=task.episodes,
-        confidence=float(confidence),
+        confidence=confidence,
     )
     _speak_of_losses(comparison, len(jobs))
     return comparison

@@ -11,7 +11,7 @@ from mdpkit.experiments.intervals import Interval
 from mdpkit.report import sampled, tables
 from mdpkit.report.content import Picture, Section, Summary, Table
 from mdpkit.report.kinds import ComparisonKind
-from mdpkit.report.text import counted, label, number, numbers
+from mdpkit.report.text import counted, label, level, number, numbers
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -71,18 +71,14 @@ def _verdict(comparison: Comparison) -> str:
     if len(comparison.finished(first.method)) < FEWEST_FOR_A_VERDICT:
         return f"none; that takes {FEWEST_FOR_A_VERDICT} seeds"
     behind = [label(each.method) for each in others if each.clearly_behind]
-    level = [
+    alike = [
         label(each.method) for each in others if not each.clearly_behind and comparison.finished(each.method)
     ]
     parts = [f"is clearly ahead of {', '.join(behind)}"] if behind else []
-    parts += [f"cannot be told from {', '.join(level)} with these seeds"] if level else []
+    parts += [f"cannot be told from {', '.join(alike)} with these seeds"] if alike else []
     return (
         f"{label(first.method)} {', but '.join(parts)}" if parts else "none; no other method finished a run"
     )
-
-
-def _level(comparison: Comparison) -> str:
-    return f"{comparison.confidence * 100:g}%"
 
 
 def _heading(comparison: Comparison, figure: Figure) -> str:
@@ -105,7 +101,9 @@ def _table(comparison: Comparison, figures: tuple[Figure, ...]) -> Table:
             columns.append(
                 tables.Column(_heading(comparison, figure), [*map(_spell, intervals)], numeric=True)
             )
-    return tables.table_of(columns, f"Means over seeds, with {_level(comparison)} confidence intervals.")
+    return tables.table_of(
+        columns, f"Means over seeds, with {level(comparison.confidence)} confidence intervals."
+    )
 
 
 def _spell(interval: Interval) -> str:
@@ -133,7 +131,7 @@ def draw(
     if kind == "seeds":
         name = _heading(comparison, comparison.ranked_by)
         comparison_charts.seeds(figure, comparison, name)
-        heading = f"Each seed, and the mean with its {_level(comparison)} interval"
+        heading = f"Each seed, and the mean with its {level(comparison.confidence)} interval"
     else:
         measures = comparison_charts.measured(comparison)
         chosen = [
@@ -143,7 +141,7 @@ def draw(
             reason = "no episode ended" if kind in ("curve", "returns") else "that needs a known model"
             raise ArgumentError(f"There is no picture of the {kind}: {reason}.")
         comparison_charts.bands(figure, comparison, chosen)
-        bands = f", with {_level(comparison)} confidence bands" if len(comparison.seeds) > 1 else ""
+        bands = f", with {level(comparison.confidence)} confidence bands" if len(comparison.seeds) > 1 else ""
         heading = f"Mean of {counted(len(comparison.seeds), 'seed')}{bands}"
     pictures.head(figure, heading if title is None else title)
 
@@ -157,8 +155,8 @@ def sections(comparison: Comparison) -> list[Section]:
     found = []
     if measured(comparison):
         text = (
-            f"A line is a method's mean over the seeds. Its band is the {_level(comparison)} confidence "
-            "interval of that mean at each point, not the range of single runs."
+            f"A line is a method's mean over the seeds. Its band is the {level(comparison.confidence)} "
+            "confidence interval of that mean at each point, not the range of single runs."
         )
         found.append(
             Section("Learning curves", [text, picture("curve", "How learning went for each method")])

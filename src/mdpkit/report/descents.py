@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from mdpkit.planning.gradients.descent import Descent
 from mdpkit.report.content import Picture, Section, Summary
 from mdpkit.report.tables import SUMMARY, number_column, table_of
-from mdpkit.report.text import bound, counted, method_name, number
+from mdpkit.report.text import bound, counted, method_of, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def summarise(result: Descent) -> Summary:
-    (controls, states), method = result.gain.shape, method_name(type(result.method).__name__)
+    (controls, states), method = result.gain.shape, method_of(result)
     corner = result.gain[: SUMMARY.few, : SUMMARY.few]
     columns = [number_column(f"state {at}", column, digits=4) for at, column in enumerate(corner.T)]
     which = "The gain" if corner.shape == result.gain.shape else "The top left corner of the gain"

@@ -11,14 +11,14 @@ from mdpkit.estimation.result import Estimate
 from mdpkit.report import sampled, tables
 from mdpkit.report.content import Picture, Section, Summary, Table
 from mdpkit.report.kinds import EstimateKind
-from mdpkit.report.text import bound, number, numbers
+from mdpkit.report.text import bound, level, number, numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def _interval_name(result: Estimate) -> str:
-    return f"{result.confidence * 100:g}% interval"
+    return f"{level(result.confidence)} interval"
 
 
 def summarise(result: Estimate) -> Summary:

@@ -9,7 +9,7 @@ from mdpkit.estimation.offline.result import Figure as Found
 from mdpkit.estimation.offline.result import LogEstimate
 from mdpkit.report import sampled
 from mdpkit.report.content import Picture, Section, Summary, Table
-from mdpkit.report.text import label, method_name, number, numbers, printable, share
+from mdpkit.report.text import label, level, method_of, number, numbers, printable, share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ def _with_interval(found: Found) -> str:
 
 def facts(result: LogEstimate) -> dict[str, str]:
     found = {
-        f"{result.confidence * 100:g}% interval": " to ".join(
+        f"{level(result.confidence)} interval": " to ".join(
             _spelled(Found(result.value, result.interval))[1:]
         ),
         "Logging policy": _with_interval(result.logged),
@@ -68,7 +68,7 @@ def data(result: LogEstimate) -> dict[str, Any]:
         "difference": result.difference._asdict(),
         "estimators": {name: found._asdict() for name, found in result.estimators.items()},
         "worst_states": [gap._asdict() for gap in result.worst_states],
-        "method": method_name(type(result.method).__name__),
+        "method": method_of(result),
         "objective": asdict(result.objective),
     }
 
@@ -119,7 +119,7 @@ def draw(
         if left <= value <= right:
             axes.plot(value, place, "o", markersize=7 if place < 2 else 5, **style)  # type: ignore[arg-type]
     axes.set(xlim=(left, right), ylim=(len(rows) - 0.4, -0.6))
-    axes.set_xlabel(f"{sampled.quantity(result)}, with {result.confidence * 100:g}% intervals")
+    axes.set_xlabel(f"{sampled.quantity(result)}, with {level(result.confidence)} intervals")
     axes.set_yticks(range(len(rows)), list(rows))
     axes.xaxis.set_major_formatter(plain_numbers())
     axes.grid(axis="x")

@@ -12,14 +12,14 @@ from mdpkit.learning.offline.result import LogRun
 from mdpkit.report import log_estimates, sampled, tables
 from mdpkit.report.choices import describe_choice, likeliest_actions, policy_in_words
 from mdpkit.report.content import Picture, Section, Summary, Table
-from mdpkit.report.text import counted, method_name
+from mdpkit.report.text import counted, method_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def summarise(run: LogRun) -> Summary:
-    held, method = run.estimate, method_name(type(run.method).__name__)
+    held, method = run.estimate, method_of(run)
     split = f"{method} on {counted(run.episodes, 'episode')}; judged on {held.episodes:,} others"
     figures = {"method": method, "episodes": run.episodes, "steps": run.steps, "cautions": run.cautions}
     return replace(

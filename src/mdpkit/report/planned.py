@@ -23,7 +23,7 @@ from mdpkit.report.tables import (
     state_columns,
     table_of,
 )
-from mdpkit.report.text import bound, counted, method_name, numbers
+from mdpkit.report.text import bound, counted, method_of, numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +41,7 @@ def summarise(result: Result, title: str, optimal: bool) -> Summary:
         place, answer = "", phrases.headline((low + high) / 2, error)
     else:
         place, answer = ", depending on the start", " to ".join(numbers([low, high], error))
-    method = method_name(type(result.method).__name__)
+    method = method_of(result)
     covered = "the error of every value" + ", and what the policy can lose" * optimal
     return Summary(
         title=title,
@@ -144,7 +144,7 @@ def policy_sections(result: Result, table: Table, *notes: str, **options: Any) -
 
 
 def convergence_section(result: Result) -> Section:
-    method = method_name(type(result.method).__name__)
+    method = method_of(result)
     text = (
         f"The {method} method ran {counted(result.iterations, 'iteration')}. Its answer is proven "
         f"right to within {bound(result.error_bound)}, rounding included. That does not cover errors in the "

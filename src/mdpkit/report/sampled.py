@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from mdpkit.report.text import counted, method_name
+from mdpkit.report.text import counted, method_of
 
 
 def quantity(result: Any) -> str:
@@ -17,12 +17,12 @@ def setting(result: Any) -> str:
 
 
 def method_facts(result: Any) -> dict[str, str]:
-    return {"Method": method_name(type(result.method).__name__), **result.notes}
+    return {"Method": method_of(result), **result.notes}
 
 
 def data(result: Any) -> dict[str, Any]:
     return {
-        "method": method_name(type(result.method).__name__),
+        "method": method_of(result),
         **{name: getattr(result, name) for name in ("steps", "episodes", "seed", "sense", "interrupted")},
         "objective": asdict(result.objective),
         "notes": dict(result.notes),

@@ -9,7 +9,7 @@ import numpy as np
 from mdpkit.planning.analysis.simulation import Simulation
 from mdpkit.report import phrases
 from mdpkit.report.content import Picture, Section, Summary, Table
-from mdpkit.report.text import bound, counted, number, numbers
+from mdpkit.report.text import bound, counted, level, number, numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +22,9 @@ def summarise(result: Simulation) -> Summary:
     low, high = result.interval
     mean, *ends = numbers([result.mean, low, high], (high - low) / 20)
     facts = {
-        "95% interval of the mean": " to ".join(ends) if count > 1 else "none, from one episode",
+        f"{level(result.confidence)} interval of the mean": " to ".join(ends)
+        if count > 1
+        else "none, from one episode",
         "Standard deviation": number(result.std, digits=4) if count > 1 else "unknown",
         "Mean steps": number(float(result.lengths.mean()), digits=3),
     }
@@ -48,6 +50,7 @@ def summarise(result: Simulation) -> Summary:
         data={
             "mean": result.mean,
             "interval": [low, high],
+            "confidence": result.confidence,
             "standard_error": result.standard_error,
             "std": result.std,
             "quantiles": dict(zip(_QUANTILES.values(), quantiles, strict=True)),

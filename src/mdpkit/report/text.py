@@ -66,3 +66,11 @@ def bound(value: float) -> str:
 
 def share(value: float) -> str:
     return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+
+
+def level(confidence: float) -> str:
+    return f"{confidence * 100:g}%"
+
+
+def method_of(result: Any) -> str:
+    return method_name(type(result.method).__name__)

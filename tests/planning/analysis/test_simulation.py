@@ -95,3 +95,16 @@ def test_what_cannot_be_played_is_refused():
         mk.simulate(forest, {0: "wait"})
     with pytest.raises(mk.ArgumentError, match="needs a start"):
         mk.simulate(forest.with_start(), lambda age: "wait")
+
+
+@pytest.mark.parametrize("rare", [(None, -5000), ("broken", 0), (None, 0)], ids=str)
+def test_the_interval_allows_for_an_outcome_too_rare_to_have_come_up(rare):
+    def outcomes(state, action):
+        return [(1, None, -5000)] if state == "broken" else [(0.9995, None, 1), (0.0005, *rare)]
+
+    mdp = mk.MDP.from_function(outcomes, actions=["run"], start="sound").with_objective(discount=1)
+    best = mk.solve(mdp)
+    played = [mk.simulate(mdp, best, seed=seed) for seed in range(40)]
+    assert sum(each.std == 0 for each in played) > 10
+    assert all(each.interval[0] <= best.start_value <= each.interval[1] for each in played)
+    assert np.ptp(mk.simulate(mdp, best, confidence=0.5).interval) < np.ptp(played[0].interval)

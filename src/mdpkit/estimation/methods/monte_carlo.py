@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
 
 from mdpkit._jit import jitable
 from mdpkit.estimation.method import EstimationMethod, EstimationTask, Estimator
@@ -14,6 +13,7 @@ from mdpkit.estimation.policies import PlayingEstimator, Policies, follow, open_
 from mdpkit.estimation.ranges import Rewards, in_user_units
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.experience.world import World
+from mdpkit.planning.analysis.mean_interval import mean_interval
 
 _SUMS = np.dtype(
     # The episode so far: its weighted return, its importance weight and its discount.
@@ -56,7 +56,7 @@ class _Estimator(PlayingEstimator):
         sums = np.zeros(1, _SUMS)
         sums["least"], sums["most"] = np.inf, -np.inf
         super().__init__(world, Rule(follow, add_reward, begin_return), Returns(policies, sums))
-        self._rewards, self._level = Rewards(world, task.reward_range), (1 + task.confidence) / 2
+        self._rewards, self._confidence = Rewards(world, task.reward_range), task.confidence
 
     def findings(self) -> dict[str, Any]:
         world, count = self.world, self.tally.episodes
@@ -87,29 +87,13 @@ class _Estimator(PlayingEstimator):
         }
 
     def _sampling_interval(self, sums: dict[str, float], count: int) -> tuple[float, float]:
-        """Student's t, with each end found as if a couple more returns had been at that extreme.
-
-        Alone, t covers too seldom where returns are skewed. For returns of 0 or 1 this is close to the exact
-        binomial interval.
-        """
         possible, seen = self._rewards.single, self.world.reward_range
         beyond = [possible.low - seen[0], possible.high - seen[1]]
         if sums["least"] == sums["most"]:
             width = possible.high - possible.low or (0.0 if self._rewards.known else math.inf)
             beyond = [-width, width]
-        if count < 2 or math.isinf(beyond[1]):
-            return -math.inf, math.inf
-        extra, ends = float(ndtri(self._level)) ** 2 / 2, []
-        total, factor = count + extra, float(stdtrit(count - 1, self._level))
-        for side, extreme in (-1, sums["least"] + beyond[0]), (1, sums["most"] + beyond[1]):
-            distance = extreme - sums["mean"]
-            scatter = sums["scatter"] + distance * distance * count * extra / total
-            ends.append(
-                sums["mean"]
-                + distance * extra / total
-                + side * factor * math.sqrt(scatter / (total - 1) / total)
-            )
-        return ends[0], ends[1]
+        extremes = sums["least"] + beyond[0], sums["most"] + beyond[1]
+        return mean_interval(count, sums["mean"], sums["scatter"], extremes, self._confidence)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -85,6 +85,20 @@ class Player:
             )
         return endings
 
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the most that the policy's actions can pay, and 0."""
+        mdp = self._mdp
+        if isinstance(part := mdp.part, Computed):
+            if _computed_range not in part.kernels:
+                part.kernels[_computed_range] = _computed_range(part.rules)
+            work = _WORK_A_STEP * self._game.pair.size
+            found = np.array(over_blocks(part.kernels[_computed_range], len(mdp.states), work, self._game))
+            return float(found.min()), float(found.max())
+        taken = np.zeros(len(mdp.pair_action) + 1, np.bool_)
+        taken[np.minimum(self._game.pair, len(mdp.pair_action))] = True
+        paid = mdp.outcomes.reward[np.repeat(taken[:-1], np.diff(mdp.outcomes.start))]
+        return float(paid.min(initial=0)), float(paid.max(initial=0))
+
     def record(self, lengths: Ints) -> tuple[Steps, Endings]:
         """Play the first episodes again, knowing their lengths."""
         steps = _room(lengths)
@@ -134,6 +148,30 @@ def _computed_move(rules: Rules) -> _Move:
         return action, later, paid, later == END or terminal[later]
 
     return move
+
+
+def _computed_range(rules: Rules) -> Callable[..., tuple[float, float]]:
+    state_at, _, actions_in, first_action, outcomes_of, forbidding = rules
+
+    @kernel(allocates=True, cached=False)
+    def reward_range(game: _Game, lo: int, hi: int) -> tuple[float, float]:
+        least, most = 0.0, 0.0
+        for position in range(lo, hi):
+            if game.terminal[position]:
+                continue
+            state, taken = state_at(position), game.pair[:, game.choices.start[position] :]
+            for label in actions_in(state):
+                is_taken = False
+                for choice in range(game.choices.start[position + 1] - game.choices.start[position]):
+                    for step in range(len(taken)):
+                        is_taken |= taken[step, choice] == label - first_action
+                if is_taken:
+                    for probability, _, reward in outcomes_of(state, label - first_action):
+                        if probability > 0 and reward != forbidding:
+                            least, most = min(least, reward), max(most, reward)
+        return least, most
+
+    return reward_range
 
 
 def _make_play(move: _Move, *, cached: bool = True) -> Callable[..., int]:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mdpkit import progress
-from mdpkit._checks import whole_number
+from mdpkit._checks import fraction, number, whole_number
 from mdpkit._jit import Flags, Floats, Ints
-from mdpkit.errors import ArgumentError, FileError, LimitError, PolicyError
+from mdpkit.errors import ArgumentError, FileError, LimitError
 from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.computed import Computed
 from mdpkit.model.label_columns import label_column
@@ -20,6 +20,7 @@ from mdpkit.model.policy import TablePolicy
 from mdpkit.planning import request
 from mdpkit.planning.analysis.episodes import Endings, Player, Steps
 from mdpkit.planning.analysis.finding import Finding
+from mdpkit.planning.analysis.mean_interval import mean_interval
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,6 +46,8 @@ class Simulation(Finding):
     lengths: Ints  # [episodes]
     truncated: Flags  # [episodes] stopped by the horizon or by `max_steps`
     tail_bound: float  # how far stopping early can have moved the mean
+    reward_range: tuple[float, float] = (0.0, 0.0)  # what one step of the policy can add to a return, and 0
+    confidence: float = 0.95
 
     @cached_property
     def mean(self) -> float:
@@ -61,17 +64,18 @@ class Simulation(Finding):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A 95% interval for the expected return, by Student's t, widened by `tail_bound`."""
-        from scipy.special import stdtrit
-
-        reach = float(stdtrit(max(len(self.returns) - 1, 1), 0.975)) * self.standard_error + self.tail_bound
-        return self.mean - reach, self.mean + reach
+        """For the expected return. It allows for a reward too rare to have come up, and for `tail_bound`."""
+        mean, count, (least, most) = self.mean, len(self.returns), self.reward_range
+        lowest, highest = float(self.returns.min()), float(self.returns.max())
+        if lowest == highest:
+            least, most = least - most, most - least
+        extremes = min(lowest, mean + least), max(highest, mean + most)
+        low, high = mean_interval(count, mean, self.std**2 * (count - 1), extremes, self.confidence)
+        return low - self.tail_bound, high + self.tail_bound
 
     def quantile(self, share: float) -> float:
         """The return that this share of the episodes did not exceed."""
-        if not 0 <= share <= 1:
-            raise ArgumentError(f"share is {share!r}; it must be a number from 0 to 1.")
-        return float(np.quantile(self.returns, share, method="inverted_cdf"))
+        return float(np.quantile(self.returns, number(share, "share", 0, 1), method="inverted_cdf"))
 
     def steps(self) -> Steps:
         """Every step, by position. The episodes are played again from the seed, so they take no memory."""
@@ -130,6 +134,7 @@ def simulate(
     average: bool = False,
     final_values: request.StateValues | None = None,
     max_steps: int | None = None,
+    confidence: float = 0.95,
 ) -> Simulation:
     """Play the policy from the model's start. The objective is as in `solve`.
 
@@ -139,10 +144,8 @@ def simulate(
     request.check_model(mdp, "simulate", "estimate")
     objective = choose_objective(mdp.objective, discount, horizon, average)
     table = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal)
-    if table.horizon and table.horizon != objective.horizon:
-        raise PolicyError(
-            f"The policy is for {table.horizon:,} steps. Simulate it with horizon={table.horizon}."
-        )
+    table.check_horizon(objective.horizon)
+    confidence = fraction(confidence, "confidence", 0.95)
     final = mdp.sign * request.final_vector(mdp, objective, final_values)
     episodes, seed = whole_number(episodes, "episodes"), whole_number(seed, "seed", least=0)
     limit = natural_length(objective) if max_steps is None else whole_number(max_steps, "max_steps")
@@ -153,10 +156,11 @@ def simulate(
             f"{MAX_STEPS:,}. Lower episodes or max_steps."
         )
     must_end = max_steps is None and objective == Objective()
-    endings = _play(Player(mdp, table, objective.discount, limit, seed), episodes, must_end)
+    player = Player(mdp, table, objective.discount, limit, seed)
+    endings, (least, most) = _play(player, episodes, must_end), player.reward_range()
     returns, cut = endings.total, ~endings.ended
     if objective.average:
-        returns /= limit
+        returns, least, most = returns / limit, least / limit, most / limit
     elif limit == objective.horizon:
         returns[cut] += objective.discount**limit * final[endings.state[cut]]
     return Simulation(
@@ -169,6 +173,8 @@ def simulate(
         lengths=endings.length,
         truncated=cut,
         tail_bound=float(cut.mean()) * _largest_tail(mdp, objective, limit, final) if cut.any() else 0.0,
+        reward_range=(least, most),
+        confidence=confidence,
     )
 
 
