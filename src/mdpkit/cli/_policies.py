@@ -73,12 +73,9 @@ class PolicySource:
 def _uniform_policy(mdp: "MDP") -> Any:
     import numpy as np
 
-    from mdpkit.model.policy import TablePolicy, tabulate
+    from mdpkit.planning.following import policy_of
 
-    real = mdp.pair_action >= 0
-    state = mdp.pair_state[real]
-    table = tabulate(mdp.states, mdp.actions, state, mdp.pair_action[real], 1 / np.bincount(state)[state])
-    return TablePolicy(mdp.states, mdp.actions, table)
+    return policy_of(mdp, 1 / np.bincount(mdp.pair_state).take(mdp.pair_state))
 
 
 def _listed_actions(samples: Any) -> "Labels":

@@ -24,6 +24,8 @@ def explain(
     with working():
         outputs.check(source.model, objective.final_values, plot_kind=plot_kind)
         mdp, keywords = objective.pose(source)
+        if mdp.part is not None:  # before the solve, which may be long
+            mdp.require_whole("explain")
         view = picture.view(mdp, outputs)
         explanation = mdpkit.solve(mdp, tol=tol, **keywords).explain(step=step)
     outputs.deliver(explanation, source.model, plot_kind, **view)

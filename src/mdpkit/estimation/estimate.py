@@ -1,7 +1,6 @@
 """The value of a policy, from samples."""
 
 import math
-from importlib import import_module
 from typing import Any
 
 from mdpkit._checks import fraction, whole_number
@@ -39,7 +38,9 @@ def estimate(
     """
     access = access_of(source, "estimate")
     if access == "jax":
-        source, access = import_module("mdpkit.neural.jax_env").Stepped(source), "environment"
+        from mdpkit.neural.jax_env import Stepped
+
+        source, access = Stepped(source), "environment"
     confidence = fraction(confidence, "confidence", 0.95)
     if isinstance(policy, EstimationMethod) or (policy is None and access != "logs"):
         raise ArgumentError("estimate needs a policy: estimate(source, policy, method).")
@@ -55,11 +56,7 @@ def estimate(
         confidence=confidence,
         reward_range=reward_range,
     )
-    if method is None:
-        offline = access == "logs"
-        method = (import_module("mdpkit.estimation.offline").default_method if offline else default_method)(
-            task
-        )
+    method = default_method(task) if method is None else method
     method = check_method(method, EstimationMethod, access, "estimate")
     return method.from_logs(task) if access == "logs" else _sample(method, task)
 

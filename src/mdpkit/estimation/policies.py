@@ -15,9 +15,8 @@ from mdpkit.experience.playing import Playing, open_world
 from mdpkit.experience.stream import uniform
 from mdpkit.experience.world import Watcher, World, mean_over
 from mdpkit.model.as_policy import as_policy
-from mdpkit.model.policy import Policy, TablePolicy
-from mdpkit.planning.following import pairs_taken
-from mdpkit.planning.numerics.derived import STOP
+from mdpkit.model.policy import Policy, TablePolicy, check_horizon
+from mdpkit.planning.following import chances_by_pair
 
 
 class Policies(NamedTuple):
@@ -66,16 +65,14 @@ def _chances(world: World, policy: Any, name: str) -> Floats:
         policy = as_policy(policy, simulator.states, simulator.actions, simulator.outline.is_terminal)
     elif (isinstance(policy, TablePolicy) or not callable(policy)) and world.states is not None:
         policy = as_policy(policy, world.states, world.actions)
-    if isinstance(policy, Policy):
-        policy.check_horizon(world.task.objective.horizon, name)
-    chances = np.zeros((getattr(policy, "horizon", None) or 1, len(world.pair_action)))
+    check_horizon(steps := getattr(policy, "horizon", None), world.task.objective.horizon, name)
+    chances = np.zeros((steps or 1, len(world.pair_action)))
     if simulator is None:
         assert isinstance(world, GymWorld)
         world.watch(_filler(world, policy, name, chances))
         return chances
     for step, row in enumerate(chances):
-        taken = pairs_taken(simulator.outline, policy, step)
-        row[taken.pair[taken.pair != STOP]] = taken.probability[taken.pair != STOP]
+        row[:] = chances_by_pair(simulator.outline, policy, step)
     chances[:, world.pair_action < 0] = 1
     return chances
 

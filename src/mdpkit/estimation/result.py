@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
+from mdpkit._frozen import freeze_fields
 from mdpkit._jit import Floats
 from mdpkit._shown import Shown
 from mdpkit.errors import ArgumentError
@@ -44,9 +43,7 @@ class Estimate(Saveable, Shown):
     interrupted: bool = False
 
     def __post_init__(self) -> None:
-        for array in vars(self).values():
-            if isinstance(array, np.ndarray):
-                array.flags.writeable = False
+        freeze_fields(self)
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:

@@ -16,7 +16,8 @@ from mdpkit.model.description import Sense, listed
 from mdpkit.model.dynamics import END, Outcomes
 from mdpkit.model.labels import native
 from mdpkit.model.mdp import MDP
-from mdpkit.planning.analysis.lottery import Lottery, draw, make_lottery
+from mdpkit.planning.analysis.lottery import Lottery, draw, make_lottery, single_lottery
+from mdpkit.planning.lookups import pair_of
 
 if TYPE_CHECKING:
     from mdpkit.experience.environment import ModelEnv
@@ -78,8 +79,7 @@ class Simulator:
 
     @cached_property
     def starts(self) -> Lottery:
-        start = self.outline.require_start("An environment")
-        return make_lottery(np.array([0, np.flatnonzero(start)[-1] + 1]), start)
+        return single_lottery(self.outline.require_start("An environment"))
 
     @cached_property
     def luck(self) -> Lottery:
@@ -98,13 +98,7 @@ class Simulator:
 
     def sample(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, float]:
         """A next state and a reward (or cost), in labels. The next state is None if the episode ends."""
-        outline = self.outline
-        pair = outline.find_pairs(self.states.locate(state, "state"), self.actions.locate(action, "action"))
-        if pair < 0:
-            raise ArgumentError(
-                f"State {state!r} does not allow action {action!r}, only {outline.actions_in(state)}."
-            )
-        successor, reward, ended = self.draw_one(int(pair), rng)
+        successor, reward, ended = self.draw_one(pair_of(self.outline, state, action), rng)
         return None if ended else self.states[successor], reward
 
     def draw_one(self, pair: int, rng: np.random.Generator) -> tuple[int, float, bool]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from mdpkit._frozen import freeze_fields
 from mdpkit._jit import Floats, Ints
 from mdpkit.files.storable import storable, stored_array
 
@@ -32,8 +33,7 @@ class Curve:
     regret: Floats
 
     def __post_init__(self) -> None:
-        for column in vars(self).values():
-            column.flags.writeable = False
+        freeze_fields(self)
 
     @classmethod
     def of(cls, points: list[Point]) -> Self:

@@ -18,14 +18,16 @@ _MOST_TILED_PARTS = 3
 
 def default_method(task: LearningTask) -> LearningMethod:
     access = access_of(task.source, "learn")
-    if access == "simulator":
+    if access == "logs":
+        name = "FittedQIteration" if task.source.continuous else "SPIBB"
+    elif access == "simulator":
         name = "ModelBased" if task.tol is None else "VarianceReducedQLearning"
     elif access == "environment" and (cells := table_size(task)) <= MOST_TABLE_PAIRS:
         name = "ModelBased" if cells <= _MOST_FITTED_CELLS else "QLearning"
         name = "UCBVI" if task.objective.horizon and cells <= _MOST_OPTIMISTIC_CELLS else name
     elif access == "environment" and _suits_tiles(task.source) and not task.objective.horizon:
         name = "LinearQLearning"
-    elif find_spec("jax") and "PPO" in dir(mdpkit):
+    elif find_spec("jax"):
         name = "PPO"
     else:
         raise ArgumentError(

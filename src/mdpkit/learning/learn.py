@@ -1,7 +1,6 @@
 """The best policy, from samples."""
 
 import math
-from importlib import import_module
 from typing import Any
 
 from mdpkit._checks import whole_number
@@ -54,11 +53,7 @@ def learn(
     )
     if behaviour is not None and access != "logs":
         raise ArgumentError("behaviour= is the policy that made a set of logs. Leave it out here.")
-    if method is None:
-        offline = access == "logs"
-        method = (import_module("mdpkit.learning.offline").default_method if offline else default_method)(
-            task
-        )
+    method = default_method(task) if method is None else method
     method = check_method(method, LearningMethod, access, "learn")
     if checkpoint is not None:
         if access == "logs":

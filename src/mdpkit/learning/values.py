@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from mdpkit._frozen import frozen
 from mdpkit._jit import Codes, Floats, Indices
-from mdpkit.errors import ArgumentError, LimitError
+from mdpkit.errors import ArgumentError
 from mdpkit.files.storable import storable, stored_array
-from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, stored_labels
-from mdpkit.planning.results import MAX_TABLE_CELLS, Result, frozen
+from mdpkit.planning.lookups import pair_table, step_row
+from mdpkit.planning.results import Result
 
 
 @storable
@@ -68,17 +69,7 @@ class ValueTable:
 
     @cached_property
     def q(self) -> Floats:
-        shape = len(self.states), len(self.actions)
-        if shape[0] * shape[1] > MAX_TABLE_CELLS:
-            raise LimitError(f"A table of {shape[0]:,} × {shape[1]:,} is too large. Use q_value().")
-        table, real = np.full(shape, np.nan), self.pair_action != NO_ACTION
-        table[self.pair_state[real], self.pair_action[real]] = self.pair_q[0, real]
-        table[self.pair_state[~real]] = 0.0
-        return frozen(table)
+        return frozen(pair_table(self, self.pair_q[0], np.nan))
 
     def row(self, step: int) -> int:
-        rows = len(self.step_values)
-        if not isinstance(step, int | np.integer) or step < 0 or 1 < rows <= step:
-            last = f" to {rows - 1}" if rows > 1 else ""
-            raise ArgumentError(f"step is {step!r}; it must be a whole number from 0{last}.")
-        return int(step) if rows > 1 else 0
+        return step_row(step, len(self.step_values) if len(self.step_values) > 1 else None)

@@ -60,10 +60,11 @@ class Policy(ABC):
             return actions[rng.choice(len(actions), p=list(chances.values()))]
         return actions[0] if actions else None
 
-    def check_horizon(self, horizon: int | None, name: str = "policy") -> None:
-        """Refuse a policy that was made for another number of steps."""
-        if self.horizon and self.horizon != horizon:
-            raise PolicyError(f"The {name} is for {self.horizon:,} steps. Give horizon={self.horizon}.")
+
+def check_horizon(steps: int | None, horizon: int | None, name: str = "policy") -> None:
+    """Refuse a policy that was made for a number of `steps` other than the objective's."""
+    if steps and steps != horizon:
+        raise PolicyError(f"The {name} is for {steps:,} steps. Give horizon={steps}.")
 
 
 class Mixture(NamedTuple):
@@ -101,6 +102,19 @@ class TablePolicy(Policy, Saveable):
                 f"This policy depends on the step. Pass step= from 0 to {self.horizon - 1}, not {step}."
             )
         return {} if action == NO_ACTION else {self.actions[action]: 1.0}
+
+    def likeliest(self, step: int = 0) -> Codes:
+        """Each state's likeliest action by position, or NO_ACTION."""
+        table = self.table
+        if not isinstance(table, Mixture):
+            return table if table.ndim == 1 else np.asarray(table[step])
+        counts = np.diff(table.start)
+        acting = np.flatnonzero(counts)
+        top = np.maximum.reduceat(table.probability, table.start[acting])
+        best = np.flatnonzero(table.probability == top.repeat(counts[acting]))
+        chosen = np.full(len(counts), NO_ACTION, np.int32)
+        chosen[acting] = table.action[best[np.searchsorted(best, table.start[acting])]]
+        return chosen
 
     def to_frame(self) -> "pl.DataFrame":
         """The columns state and action, with probability or step where the policy has them."""

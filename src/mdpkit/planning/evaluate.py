@@ -13,7 +13,7 @@ from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.dynamics import NO_ACTION, Dynamics
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective
-from mdpkit.model.policy import Mixture, TablePolicy
+from mdpkit.model.policy import Mixture, TablePolicy, check_horizon
 from mdpkit.planning import request
 from mdpkit.planning.following import chain_of, pairs_taken
 from mdpkit.planning.methods.adaptive import Adaptive
@@ -44,10 +44,7 @@ def evaluate(
     request.check_model(mdp, "evaluate", "estimate")
     objective = choose_objective(mdp.objective, discount, horizon, average)
     table, tol = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal), request.check_tol(tol)
-    if table.horizon and table.horizon != objective.horizon:
-        raise PolicyError(
-            f"The policy is for {table.horizon:,} steps. Evaluate it with horizon={table.horizon}."
-        )
+    check_horizon(table.horizon, objective.horizon)
     final = request.final_vector(mdp, objective, final_values)
     job = None if objective.horizon else Job(method=Adaptive(), tol=tol)
     answer, unknown = (_whole if mdp.part is None else _in_part)(mdp, table, objective, final, tol, job)

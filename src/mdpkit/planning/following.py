@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Codes, Flags, Floats, Indices, Ints, kernel, offsets_of
+from mdpkit._jit import Codes, Floats, Indices, Ints, kernel, offsets_of
 from mdpkit.errors import PolicyError
 from mdpkit.model.dynamics import NO_ACTION, Dynamics
 from mdpkit.model.mdp import MDP
-from mdpkit.model.policy import Mixture, TablePolicy
+from mdpkit.model.policy import Mixture, TablePolicy, tabulate
 from mdpkit.planning.numerics.derived import STOP, mix, select
 
 
@@ -22,10 +22,6 @@ class Taken(NamedTuple):
     @property
     def state(self) -> Ints:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
-
-    @property
-    def missing(self) -> Flags:
-        return np.equal(self.pair[self.offsets[:-1]], STOP)
 
 
 def choices_of(policy: TablePolicy, step: int = 0) -> Mixture:
@@ -57,6 +53,20 @@ def pairs_taken(mdp: MDP, policy: TablePolicy, step: int = 0) -> Taken:
             f"but the state allows only {', '.join(map(repr, mdp.actions_in(state)[:10]))}."
         )
     return taken
+
+
+def chances_by_pair(mdp: MDP, policy: TablePolicy, step: int = 0) -> Floats:
+    """The policy's probability for each of the model's pairs."""
+    taken, chances = pairs_taken(mdp, policy, step), np.zeros(len(mdp.pair_action))
+    chances[taken.pair[taken.pair != STOP]] = taken.probability[taken.pair != STOP]
+    return chances
+
+
+def policy_of(mdp: MDP, chances: Floats) -> TablePolicy:
+    """The policy with these probabilities for the model's pairs."""
+    real = mdp.pair_action != NO_ACTION
+    entries = mdp.pair_state[real].astype(np.int64), mdp.pair_action[real], chances[real]
+    return TablePolicy(mdp.states, mdp.actions, tabulate(mdp.states, mdp.actions, *entries))
 
 
 @kernel()

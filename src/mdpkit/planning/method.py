@@ -3,13 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from mdpkit._jit import Floats
-from mdpkit.errors import ArgumentError
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.planning.numerics.bellman import Bellman, Step
@@ -70,10 +68,3 @@ def first_guess(bellman: Bellman, start: Floats | None) -> Floats | None:
     choice = policy.ending_policy if start is None else bellman.backup(start).choice
     policy.solve(choice, values, 0.0)
     return values
-
-
-def check_damping(damping: float) -> None:
-    if not isinstance(damping, Real) or not 0 < damping <= 1:
-        raise ArgumentError(
-            f"damping is {damping!r}; it must be above 0 and at most 1, where 1 is a full step."
-        )

@@ -1,12 +1,12 @@
 """What `solve` and `evaluate` share: checking the request, routing it, and judging the answer."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdpkit._checks import positive, whole_number
 from mdpkit._jit import Floats, Ints
 from mdpkit.errors import ArgumentError, ConvergenceError, UnboundedError
 from mdpkit.model.dynamics import Dynamics
@@ -29,9 +29,13 @@ def check_model(mdp: object, verb: str, instead: str) -> None:
 
 
 def check_tol(tol: float | None) -> float | None:
-    if tol is not None and not (isinstance(tol, float | Real) and 0 < tol < np.inf):
-        raise ArgumentError(f"tol is {tol!r}; it must be a positive number.")
-    return None if tol is None else float(tol)
+    return None if tol is None else positive(tol, "tol")
+
+
+def check_stop(tol: float | None, iterations: int | None) -> tuple[float | None, int | None]:
+    if iterations is not None and tol is not None:
+        raise ArgumentError("Give tol to stop at an accuracy, or iterations to stop at a count, not both.")
+    return check_tol(tol), None if iterations is None else whole_number(iterations, "iterations", least=0)
 
 
 def state_values(mdp: MDP, given: StateValues, name: str) -> Floats:

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from mdpkit._frozen import freeze_fields, frozen
 from mdpkit._jit import Floats
 from mdpkit._shown import Shown
-from mdpkit.errors import ArgumentError, LimitError
+from mdpkit.errors import ArgumentError
 from mdpkit.files.archive import Saveable
 from mdpkit.files.storable import require, stored_array
-from mdpkit.model.dynamics import NO_ACTION, Dynamics
+from mdpkit.model.dynamics import Dynamics
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.model.policy import TablePolicy
-from mdpkit.planning.following import chain_of, pairs_taken
+from mdpkit.planning.following import chain_of, chances_by_pair, pairs_taken
+from mdpkit.planning.lookups import pair_of, pair_table, start_mean, step_row
 from mdpkit.planning.method import Method
 from mdpkit.planning.numerics.expectation import pair_values
 
@@ -23,13 +25,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from mdpkit.planning.analysis.explanation import Explanation
-
-MAX_TABLE_CELLS = 10**9
-
-
-def frozen(array: Floats) -> Floats:
-    array.flags.writeable = False
-    return array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,7 +41,7 @@ class Result(Saveable, Shown):
     history: tuple[tuple[int, float], ...]  # iterations, each with the error as then estimated
 
     def __post_init__(self) -> None:
-        frozen(self.step_values)
+        freeze_fields(self)
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
@@ -64,13 +59,16 @@ class Result(Saveable, Shown):
 
     def value(self, state: Any, *, step: int = 0) -> float:
         position = self.mdp.states.locate(state, "state")
-        return float(self.step_values[self._row(step, len(self.step_values)), position])
+        return float(
+            self.step_values[
+                step_row(step, len(self.step_values) if self.objective.horizon else None), position
+            ]
+        )
 
     @cached_property
     def start_value(self) -> float | None:
         """The value from the model's start, or None if it has none."""
-        start = self.mdp.start_distribution
-        return None if start is None else float(self.values[start > 0] @ start[start > 0])
+        return start_mean(self.mdp, self.values)
 
     @cached_property
     def bias(self) -> Floats | None:
@@ -88,19 +86,14 @@ class Result(Saveable, Shown):
 
     def pair_q(self, step: int = 0) -> Floats:
         """Q for each of `mdp.dynamics`' pairs. Under the average it is r − gain + P·bias."""
-        mdp, row = self.mdp, self._row(step, self.objective.horizon or 1)
+        mdp, row = self.mdp, step_row(step, self.objective.horizon)
         after = self.step_values[row + 1 if self.objective.horizon else 0] if self.bias is None else self.bias
         q = mdp.sign * pair_values(mdp.dynamics, self.objective.discount, mdp.sign * after) + 0.0
         return q if self.bias is None else q - self.values[mdp.pair_state]
 
     def q_value(self, state: Any, action: Any, *, step: int = 0) -> float:
         """The value of taking the action once, and then following the policy."""
-        mdp = self.mdp
-        pair = int(mdp.find_pairs(mdp.states.locate(state, "state"), mdp.actions.locate(action, "action")))
-        if pair < 0:
-            raise ArgumentError(
-                f"State {state!r} does not allow action {action!r}, only {mdp.actions_in(state)}."
-            )
+        pair = pair_of(self.mdp, state, action)
         return float((self._first_q if step == 0 else self.pair_q(step))[pair])
 
     @cached_property
@@ -110,9 +103,7 @@ class Result(Saveable, Shown):
     @cached_property
     def q(self) -> Floats:
         """Q as states × actions. An action that is not allowed has a reward of −∞ (a cost of ∞)."""
-        table = self._table(self._first_q, -self.mdp.sign * np.inf)
-        table[self.mdp.is_terminal] = 0.0
-        return frozen(table)
+        return frozen(pair_table(self.mdp, self._first_q, -self.mdp.sign * np.inf))
 
     @cached_property
     def advantage(self) -> Floats:
@@ -152,22 +143,6 @@ class Result(Saveable, Shown):
         """The dynamics with the policy built in."""
         return chain_of(self.mdp.dynamics, pairs_taken(self.mdp, self.policy, step))
 
-    def _row(self, step: int, rows: int) -> int:
-        if not isinstance(step, int | np.integer) or step < 0 or (self.objective.horizon and step >= rows):
-            last = f" to {rows - 1}" if self.objective.horizon else ""
-            raise ArgumentError(f"step is {step!r}; it must be a whole number from 0{last}.")
-        return int(step) if self.objective.horizon else 0
-
-    def _table(self, by_pair: Floats, absent: float) -> Floats:
-        mdp = self.mdp
-        if len(mdp.states) * len(mdp.actions) > MAX_TABLE_CELLS:
-            raise LimitError(
-                f"A table of {len(mdp.states):,} × {len(mdp.actions):,} is too large. Use pair_q()."
-            )
-        table, real = np.full((len(mdp.states), len(mdp.actions)), absent), mdp.pair_action != NO_ACTION
-        table[mdp.pair_state[real], mdp.pair_action[real]] = by_pair[real]
-        return table
-
     def to_frame(self) -> "pl.DataFrame":
         """A row for each state, with its action and value. `evaluate` accepts such a table as a policy."""
         from mdpkit.planning.frames import result_frame
@@ -205,7 +180,13 @@ class Solution(Result):
         """The linear program's dual, states × actions: discounted visits if one unit starts in each state."""
         if self.objective.average or self.objective.horizon:
             raise ArgumentError(f"The linear program is for a discount alone, not the {self.objective}.")
-        by_pair = np.zeros(len(self.mdp.pair_action))
-        taken = pairs_taken(self.mdp, self.policy)
-        by_pair[taken.pair] = taken.probability * self.visits(np.ones(len(self.values)))[0][taken.state]
-        return frozen(self._table(by_pair, 0.0))
+        visits = self.visits(np.ones(len(self.values)))[0].take(self.mdp.pair_state)
+        chances = chances_by_pair(self.mdp, self.policy)
+        by_pair = np.multiply(chances, visits, where=chances > 0, out=np.zeros(len(chances)))
+        return frozen(pair_table(self.mdp, by_pair, 0.0))
+
+    def losses_of(self, other: Result) -> Floats:
+        """How much worse the other's values are, in each state. Equal infinite ones lose nothing."""
+        best, own = self.values, other.values
+        lost = np.subtract(best, own, where=best != own, out=np.zeros(len(own)))
+        return np.maximum(self.mdp.sign * lost, 0)

@@ -48,12 +48,9 @@ def solve(
     """
     request.check_model(mdp, "solve", "learn")
     objective = choose_objective(mdp.objective, discount, horizon, average)
-    method, tol, job = _choose_method(method, objective), request.check_tol(tol), None
-    if iterations is not None and tol is not None:
-        raise ArgumentError("Give tol to stop at an accuracy, or iterations to stop at a count, not both.")
+    method, job = _choose_method(method, objective), None
+    tol, iterations = request.check_stop(tol, iterations)
     final = request.final_vector(mdp, objective, final_values)
-    if iterations is not None:
-        iterations = whole_number(iterations, "iterations", least=0)
     if max_iterations is not MAX_ITERATIONS:
         max_iterations = whole_number(max_iterations, "max_iterations")
     if mdp.part is not None:

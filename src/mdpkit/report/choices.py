@@ -15,20 +15,6 @@ _MOST_ACTIONS_COUNTED = 4
 _SMALLEST_SHARE = 0.005  # less would be written as 0%
 
 
-def likeliest_actions(policy: TablePolicy, step: int = 0) -> Codes:
-    """Each state's action by position, or NO_ACTION."""
-    table = policy.table
-    if not isinstance(table, Mixture):
-        return table if table.ndim == 1 else np.asarray(table[step])
-    counts = np.diff(table.start)
-    acting = np.flatnonzero(counts)
-    top = np.maximum.reduceat(table.probability, table.start[acting])
-    best = np.flatnonzero(table.probability == top.repeat(counts[acting]))
-    chosen = np.full(len(counts), NO_ACTION, np.int32)
-    chosen[acting] = table.action[best[np.searchsorted(best, table.start[acting])]]
-    return chosen
-
-
 def describe_choice(policy: TablePolicy, state: int, step: int = 0, most: int = 4) -> str:
     """The action in the state at this position; a mix with its shares; or nothing."""
     table = policy.table
@@ -50,7 +36,7 @@ def describe_choice(policy: TablePolicy, state: int, step: int = 0, most: int = 
 
 def policy_in_words(policy: TablePolicy, step: int = 0) -> str:
     """The whole rule if a sentence can hold it, or else how often it takes which action."""
-    chosen = likeliest_actions(policy, step)
+    chosen = policy.likeliest(step)
     opening = f"At step {step:,}, the" if policy.horizon else "The"
     verb = "most often takes" if policy.stochastic else "takes"
     if rule := _rule(policy.states, chosen):

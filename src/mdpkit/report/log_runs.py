@@ -10,7 +10,7 @@ from mdpkit.errors import ArgumentError
 from mdpkit.learning.offline.policy import LoggedPolicy
 from mdpkit.learning.offline.result import LogRun
 from mdpkit.report import log_estimates, sampled, tables
-from mdpkit.report.choices import describe_choice, likeliest_actions, policy_in_words
+from mdpkit.report.choices import describe_choice, policy_in_words
 from mdpkit.report.content import Picture, Section, Summary, Table
 from mdpkit.report.text import counted, method_of
 
@@ -39,7 +39,7 @@ def _policy_table(run: LogRun, length: tables.Length) -> Table | None:
     if not isinstance(run.policy, LoggedPolicy):
         return None
     policy = run.policy.table
-    acting = np.flatnonzero(likeliest_actions(policy) >= 0)
+    acting = np.flatnonzero(policy.likeliest() >= 0)
     shown = acting[: length.of(len(acting))]
     actions = tables.Column("action", [describe_choice(policy, int(state)) for state in shown])
     caption = f"{len(shown)} of {len(acting):,} states." if len(shown) < len(acting) else ""

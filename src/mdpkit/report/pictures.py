@@ -10,7 +10,6 @@ from mdpkit._jit import Codes, Floats
 from mdpkit.model.mdp import MDP
 from mdpkit.model.policy import TablePolicy
 from mdpkit.report import charts, maps
-from mdpkit.report.choices import likeliest_actions
 from mdpkit.report.layout import Layout, Panel, View, lay_out, thinned
 from mdpkit.report.style import literal
 
@@ -32,7 +31,7 @@ def draw_policy(
 
     `values` are those at `step`. With the model, maps show the start's slice, and grid worlds get arrows.
     """
-    states, actions, chosen = policy.states, policy.actions, likeliest_actions(policy, step or 0)
+    states, actions, chosen = policy.states, policy.actions, policy.likeliest(step or 0)
     layout = lay_out(states, mdp, view)
     remarks = ["likeliest action"] if policy.stochastic else []
     if layout is None and step is None and (policy.horizon or 0) > 1:
@@ -63,7 +62,7 @@ def draw_values(
     **view: Unpack[View],
 ) -> None:
     """A heat map over tuple states, bars, or a curve. `missing` says what a NaN means."""
-    states, chosen = policy.states, likeliest_actions(policy, step or 0)
+    states, chosen = policy.states, policy.likeliest(step or 0)
     layout = lay_out(states, mdp, view)
     if layout is not None:
         maps.value_map(figure, layout, values, value_name, chosen, missing)

@@ -1,8 +1,9 @@
 """What is known of the logging policy: its probabilities, and the actions that it leaves out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdpkit._jit import Codes, Floats, kernel
 from mdpkit.errors import PolicyError
@@ -74,11 +75,7 @@ def probabilities(question: Question) -> Floats:
         chance = given.chance[
             np.minimum(logs.step_numbers(), len(given.chance) - 1), logs.moves.pair[logs.move]
         ]
-        for row in np.flatnonzero(chance == 0)[:1, None]:
-            raise PolicyError(
-                f"The logs take action {logs.actions[logs.action_at(row)[0]]!r} in state "
-                f"{logs.states[logs.state_at(row)[0]]!r}, to which behaviour gives no chance."
-            )
+        refuse_impossible(logs, logs.moves.pair[logs.move[chance == 0]])
         return chance
     how = "by logistic regression on the state" if logs.continuous else "as frequencies in each state"
     question.note(
@@ -90,6 +87,15 @@ def probabilities(question: Question) -> Floats:
 
         return fitted_probabilities(logs)
     return logger(question).chance[logs.moves.pair][logs.move]
+
+
+def refuse_impossible(logs: Logs, pairs: NDArray[Any]) -> None:
+    """For the logged pairs to which the user's `behaviour` gives no chance."""
+    for pair in pairs[:1]:
+        raise PolicyError(
+            f"The logs take action {logs.actions[logs.moves.pair_action[pair]]!r} in state "
+            f"{logs.states[logs.moves.pair_state[pair]]!r}, to which behaviour gives no chance."
+        )
 
 
 def support_of(question: Question, seen_chance: Floats) -> Support:

@@ -17,6 +17,7 @@ from mdpkit.experience.logs.tally import Tally, pooled, tally, tally_folds
 from mdpkit.model.as_policy import PolicyLike
 from mdpkit.model.dynamics import END
 from mdpkit.model.objective import Objective
+from mdpkit.model.policy import check_horizon
 from mdpkit.planning.numerics.graph import Graph, reached
 
 Work = TypeVar("Work", bound=Callable[..., Any])
@@ -110,9 +111,7 @@ class Question(Episodes):
             if logs.target_probability is None:
                 raise ArgumentError("Give a policy to judge, or logs with a target_probability column.")
             return
-        if self.target.horizon and self.target.horizon != objective.horizon:
-            steps = self.target.horizon
-            raise PolicyError(f"The policy is for {steps:,} steps. Estimate it with horizon={steps}.")
+        check_horizon(self.target.horizon, objective.horizon)
         if self.target.silent[:, logs.moves.pair_state].any():
             self._refuse_silence(self.target)
         for action in self.target.never_logged()[:3]:

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from mdpkit._checks import positive
 from mdpkit._jit import Floats
-from mdpkit.errors import ArgumentError, LimitError
+from mdpkit.errors import LimitError
 from mdpkit.estimation.offline.bumps import Bumps
 from mdpkit.estimation.offline.fitted import Fitted
 from mdpkit.experience.features import Domain, Features, FeaturesLike, as_features
@@ -68,8 +69,7 @@ class Regression:
     """Fits the pairs whose successors the logs show. Where the features reach no data, it gives 0."""
 
     def __init__(self, design: Design, model: Fitted, ridge: float) -> None:
-        if not (isinstance(ridge, int | float) and 0 < ridge < np.inf):
-            raise ArgumentError(f"ridge is {ridge!r}; it must be a number above 0.")
+        ridge = positive(ridge, "ridge")
         moves = model.episodes.logs.moves
         self.design, self.pairs = design, (moves.pair_state, moves.pair_action)
         astray = model.transition @ (np.arange(model.nodes) == model.nodes - 1) > 0

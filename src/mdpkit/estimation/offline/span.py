@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError
+from mdpkit.experience.access import check_reward_range
 from mdpkit.experience.logs.rows import Extremes
 from mdpkit.model.objective import Objective
 
@@ -59,16 +60,9 @@ def _geometric(ratio: float, terms: Floats) -> Floats:
 
 def widened(seen: Extremes, reward_range: Any) -> Extremes:
     """The extremes that the user states, which must hold those seen."""
-    if reward_range is None:
+    if (stated := check_reward_range(reward_range)) is None:
         return seen
-    try:
-        low, high = map(float, reward_range)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    least, most = seen.overall
-    if not -math.inf < low <= least <= most <= high < math.inf:
-        raise ArgumentError(
-            f"reward_range is {reward_range!r}. It must be two numbers, the least and the most that one step "
-            f"can pay, and the logs hold {least:g} to {most:g}."
-        )
+    (low, high), (least, most) = stated, seen.overall
+    if least < low or high < most:
+        raise ArgumentError(f"reward_range is {reward_range!r}, but the logs hold {least:g} to {most:g}.")
     return Extremes(*((low, high) if part[0] <= part[1] else part for part in seen))

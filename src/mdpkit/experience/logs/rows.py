@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpkit._jit import Codes, Floats, Ints, kernel
-from mdpkit.files.distinct import number_keys
+from mdpkit.files.distinct import rank_integers
 from mdpkit.model.description import Sense
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels
@@ -42,21 +42,13 @@ class Moves(NamedTuple):
 
 def number_moves(rows: Rows) -> tuple[Moves, Codes]:
     """The distinct moves, and the one that each step made."""
-    pair, pairs = _ranked(rows.state * np.int64(len(rows.actions)) + rows.action)
+    pair, pairs = rank_integers(rows.state * np.int64(len(rows.actions)) + rows.action)
     successor = np.roll(rows.state, -1)
     successor[rows.start[1:] - 1] = rows.last_state
     width = np.int64(len(rows.states) - UNKNOWN)
-    move, moves = _ranked(pair * width + (successor - UNKNOWN))
+    move, moves = rank_integers(pair * width + (successor - UNKNOWN))
     parts = moves // width, moves % width + UNKNOWN, *np.divmod(pairs, len(rows.actions))
     return Moves(*(part.astype(np.int32) for part in parts)), move
-
-
-def _ranked(keys: Ints) -> tuple[Codes, Ints]:
-    codes, first = number_keys(keys)
-    order = np.argsort(keys[first])
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    return rank[codes], keys[first[order]]
 
 
 class Extremes(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from mdpkit.errors import PolicyError
-from mdpkit.estimation.offline.behaviour import logger_of
+from mdpkit.estimation.offline.behaviour import logger_of, refuse_impossible
 from mdpkit.estimation.offline.target import Target
 from mdpkit.experience.logs.logs import Logs
 from mdpkit.model.labels import Labels
@@ -27,11 +27,7 @@ def baseline_of(logs: Logs, behaviour: Any) -> Baseline:
     given = Target(behaviour, logs)
     if given.horizon:
         raise PolicyError("SPIBB needs a behaviour that does not depend on the step. Leave behaviour out.")
-    for pair in np.flatnonzero(given.chance[0] == 0)[:1]:
-        raise PolicyError(
-            f"The logs take action {logs.actions[logs.moves.pair_action[pair]]!r} in state "
-            f"{logs.states[logs.moves.pair_state[pair]]!r}, to which behaviour gives no chance."
-        )
+    refuse_impossible(logs, np.flatnonzero(given.chance[0] == 0))
     return Baseline(given.tables[0], given.actions, None)
 
 

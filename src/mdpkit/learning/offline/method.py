@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mdpkit._checks import number
+from mdpkit._checks import fraction
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.estimation.method import EstimationTask
 from mdpkit.estimation.offline.answer import question_of, refuse_budget, result_of
@@ -44,8 +44,7 @@ class LogLearner(LearningMethod):
     access: ClassVar[tuple[Access, ...]] = ("logs",)
 
     def __post_init__(self) -> None:
-        if not 0 < number(self.holdout, "holdout", 0, 1) < 1:
-            raise ArgumentError(f"holdout is {self.holdout!r}; it must lie between 0 and 1, as 0.2 does.")
+        fraction(self.holdout, "holdout", HOLDOUT)
 
     @abstractmethod
     def train(self, episodes: Episodes, task: LearningTask) -> Trained: ...

@@ -8,15 +8,15 @@ import numpy as np
 from mdpkit._jit import Codes, Floats, Ints
 from mdpkit.errors import UnboundedError
 from mdpkit.model.as_policy import PolicyLike
-from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.planning import request
-from mdpkit.planning.analysis.deviations import best_pairs, deviations, step_costs
+from mdpkit.planning.analysis.deviations import deviations, step_costs
 from mdpkit.planning.analysis.finding import Finding, lowest
 from mdpkit.planning.evaluate import evaluate
 from mdpkit.planning.following import Taken, pairs_taken
+from mdpkit.planning.lookups import start_mean
 from mdpkit.planning.numerics.derived import STOP
 from mdpkit.planning.occupancy import long_run_shares
 from mdpkit.planning.results import Evaluation, Solution
@@ -59,16 +59,12 @@ class Audit(Finding):
     @property
     def loss(self) -> float | None:
         """How much worse the policy does from the model's start, or None if it has none."""
-        start = self.mdp.start_distribution
-        return None if start is None else float(self.losses[start > 0] @ start[start > 0])
+        return start_mean(self.mdp, self.losses)
 
     @property
     def losses(self) -> Floats:
         """How much worse the policy does from each state."""
-        best, own = self.solution.values, self.evaluation.values
-        return np.maximum(
-            self.mdp.sign * np.subtract(best, own, where=best != own, out=np.zeros(len(own))), 0
-        )
+        return self.solution.losses_of(self.evaluation)
 
     def worst(self, count: int = 10) -> Ints:
         """The positions of the states that lose most: by `contribution`, or with no start by the visit."""
@@ -167,16 +163,7 @@ def _decide(best: Solution, own: Evaluation, repeats: float) -> _Decisions:
     choice, cost, error, gain_lost = deviations(best)
     cost[abs(cost) <= error / max(repeats, 1.0)] = 0.0  # too small to show, however often it is paid
     lost = None if gain_lost is None else _mean(taken, gain_lost)
-    return _Decisions(_likeliest(own), own.mdp.pair_action[choice], _mean(taken, cost), lost)
-
-
-def _likeliest(own: Evaluation) -> Codes:
-    if not own.policy.stochastic:
-        return np.array(own.policy.table, np.int32)
-    taken = pairs_taken(own.mdp, own.policy)
-    entries = own.mdp.dynamics._replace(first_pair=taken.offsets.astype(np.uint32))
-    pair = taken.pair[best_pairs(entries, taken.probability)]
-    return np.where(pair == STOP, np.int32(NO_ACTION), own.mdp.pair_action[pair])
+    return _Decisions(own.policy.likeliest().copy(), own.mdp.pair_action[choice], _mean(taken, cost), lost)
 
 
 def _mean(taken: Taken, by_pair: Floats) -> Floats:
@@ -212,6 +199,8 @@ def _over_steps(best: Solution, own: Evaluation, visits: Floats | None) -> tuple
     blame = np.nan_to_num(costs) if visits is None else _product(visits, costs)
     step = blame.argmax(axis=0)
     at = step, np.arange(len(step))
-    action = np.asarray(own.policy.table, np.int32)[at] if own.policy.horizon else _likeliest(own)
+    action = (
+        np.asarray(own.policy.table, np.int32)[at] if own.policy.horizon else own.policy.likeliest().copy()
+    )
     best_action = np.asarray(best.policy.table, np.int32)[at]
     return step, _Decisions(action, best_action, costs[at], None), blame.sum(axis=0)

@@ -8,9 +8,8 @@ from mdpkit._jit import Codes, Floats, Indices, kernel, plain
 from mdpkit._threads import over_blocks
 from mdpkit.model.dynamics import Dynamics
 from mdpkit.model.policy import TablePolicy
-from mdpkit.planning.following import pairs_taken
+from mdpkit.planning.following import chances_by_pair, pairs_taken
 from mdpkit.planning.numerics.bellman import Bellman, relative_rounding
-from mdpkit.planning.numerics.derived import STOP
 from mdpkit.planning.numerics.expectation import expect_row, row_means
 from mdpkit.planning.results import Solution
 
@@ -56,11 +55,9 @@ def _error(solution: Solution, size: float) -> float:
 def step_costs(solution: Solution, policy: TablePolicy) -> Floats:
     """Under a horizon, what the policy's decision costs at each step and state; NaN where it gives none."""
     mdp, values = solution.mdp, solution.mdp.sign * solution.step_values[1:]
-    best, chances = plain(solution.policy.table, np.int32), np.zeros(len(mdp.pair_action))
+    best = plain(solution.policy.table, np.int32)
     by_step = plain(policy.table, np.int32) if policy.horizon else best[:0]
-    if not policy.horizon:
-        taken = pairs_taken(mdp, policy)
-        chances[taken.pair[taken.pair != STOP]] = taken.probability[taken.pair != STOP]
+    chances = np.zeros(len(mdp.pair_action)) if policy.horizon else chances_by_pair(mdp, policy)
     costs, work = (
         np.empty(values.shape),
         len(best) * (len(chances) + values.shape[1] * mdp.dynamics.longest_row),

@@ -17,7 +17,15 @@ from mdpkit.model.computed import Computed, Rules
 from mdpkit.model.dynamics import END, NO_ACTION, Outcomes
 from mdpkit.model.mdp import MDP
 from mdpkit.model.policy import TablePolicy
-from mdpkit.planning.analysis.lottery import STRIDE, Lottery, draw, make_lottery, scramble, uniform_at
+from mdpkit.planning.analysis.lottery import (
+    STRIDE,
+    Lottery,
+    draw,
+    make_lottery,
+    scramble,
+    single_lottery,
+    uniform_at,
+)
 from mdpkit.planning.following import choices_of, pairs_taken
 
 _WORK_A_STEP = 30
@@ -61,7 +69,7 @@ class Player:
         for step in range(len(pair)):
             pair[step] = choices_of(policy, step).action if mdp.part else pairs_taken(mdp, policy, step).pair
         self._game = _Game(
-            make_lottery(np.array([0, np.flatnonzero(start)[-1] + 1]), start),
+            single_lottery(start),
             mdp.is_terminal,
             make_lottery(offsets, chance),
             chance,

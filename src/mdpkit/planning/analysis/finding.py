@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mdpkit._checks import whole_number
+from mdpkit._frozen import freeze_fields
 from mdpkit._jit import Floats, Ints
 from mdpkit._shown import Shown
 from mdpkit.files.archive import Saveable
@@ -18,10 +19,7 @@ class Finding(Saveable, Shown, ABC):
     """A frozen dataclass that can be shown, tabulated and saved."""
 
     def __post_init__(self) -> None:
-        for field in vars(self).values():
-            for array in field if isinstance(field, tuple) else [field]:
-                if isinstance(array, np.ndarray):
-                    array.flags.writeable = False
+        freeze_fields(self)
 
     @abstractmethod
     def to_frame(self) -> "pl.DataFrame": ...

@@ -25,6 +25,11 @@ def make_lottery(start: Ints, probability: Floats) -> Lottery:
     return lottery
 
 
+def single_lottery(probability: Floats) -> Lottery:
+    """One run. It stops at its last positive entry, which takes whatever rounding leaves."""
+    return make_lottery(np.array([0, np.flatnonzero(probability)[-1] + 1]), probability)
+
+
 @jitable()
 def draw(lottery: Lottery, run: int, uniform: float) -> int:
     """The entry, among those of all runs, on which a number from [0, 1) falls. The run must not be empty."""

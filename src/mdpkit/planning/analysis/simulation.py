@@ -16,7 +16,7 @@ from mdpkit.model.computed import Computed
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective
-from mdpkit.model.policy import TablePolicy
+from mdpkit.model.policy import TablePolicy, check_horizon
 from mdpkit.planning import request
 from mdpkit.planning.analysis.episodes import Endings, Player, Steps
 from mdpkit.planning.analysis.finding import Finding
@@ -144,7 +144,7 @@ def simulate(
     request.check_model(mdp, "simulate", "estimate")
     objective = choose_objective(mdp.objective, discount, horizon, average)
     table = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal)
-    table.check_horizon(objective.horizon)
+    check_horizon(table.horizon, objective.horizon)
     confidence = fraction(confidence, "confidence", 0.95)
     final = mdp.sign * request.final_vector(mdp, objective, final_values)
     episodes, seed = whole_number(episodes, "episodes"), whole_number(seed, "seed", least=0)

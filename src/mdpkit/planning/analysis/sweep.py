@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mdpkit import progress
+from mdpkit._checks import positive
 from mdpkit._jit import Codes, Floats, Indices, Ints, offsets_of
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.files.storable import storable
@@ -127,11 +128,10 @@ def sweep_discount(
     if high == 1 and not horizon:
         raise ArgumentError("Without a horizon, high must be below 1. Try high=0.999999.")
     model = _unroll(mdp.dynamics, horizon, final) if horizon else mdp.dynamics
-    if resolution is None:
-        resolution = _affordable_resolution(model)
-    elif not (isinstance(resolution, Real) and 0 < resolution <= 1):
-        raise ArgumentError(f"resolution is {resolution!r}; it must be above 0 and at most 1.")
-    return _sweep(mdp, model, float(low), float(high), horizon, float(resolution))
+    resolution = (
+        _affordable_resolution(model) if resolution is None else positive(resolution, "resolution", 1)
+    )
+    return _sweep(mdp, model, float(low), float(high), horizon, resolution)
 
 
 def _affordable_resolution(model: Dynamics) -> float:

@@ -8,8 +8,8 @@ import numpy as np
 from mdpkit._jit import Floats, Ints
 from mdpkit.errors import ArgumentError
 from mdpkit.model.policy import TablePolicy
-from mdpkit.planning.gradients.landscape import policy_of
-from mdpkit.planning.results import Solution, frozen
+from mdpkit.planning.following import policy_of
+from mdpkit.planning.results import Solution
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,11 +27,6 @@ class Ascent(Solution):
     kept: Ints  # the iterations whose policies are kept: all, unless that takes too much memory
     kept_chances: Floats  # [kept, pairs]
     parameters: Floats | None = None  # [iterations + 1, …] of a `PolicyClass`
-
-    def __post_init__(self) -> None:
-        for field in vars(self).values():
-            if isinstance(field, np.ndarray):
-                frozen(field)
 
     def policy_at(self, iteration: int) -> TablePolicy:
         """The policy after this many iterations."""

@@ -14,9 +14,10 @@ from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.planning import request
+from mdpkit.planning.following import policy_of
 from mdpkit.planning.gradients.ascent import Ascent, Path
 from mdpkit.planning.gradients.exact import Restart, pair_chances, restart_vector
-from mdpkit.planning.gradients.landscape import Landscape, Point, policy_of
+from mdpkit.planning.gradients.landscape import Landscape, Point
 from mdpkit.planning.gradients.steps import StepSize, check_step_size
 from mdpkit.planning.method import PolicyMethod
 from mdpkit.planning.objectives.converge import MAX_ITERATIONS, RELATIVE_TOLERANCE
@@ -62,7 +63,7 @@ class GradientMethod(PolicyMethod, ABC):
         land = Landscape(mdp, objective.discount, restart_vector(mdp, self.restart))
         first, path = self._first_point(land), Path()
         start = land.restart if mdp.start_distribution is None else mdp.start_distribution
-        limit = _USUAL_LIMIT if max_iterations is MAX_ITERATIONS else max_iterations
+        limit = _USUAL_LIMIT if max_iterations == MAX_ITERATIONS else max_iterations
         limit, reached = limit if iterations is None else iterations, False
         for point, step_size in _for_ever(chain([(first, 0.0)], self.steps(land, first, tol))):
             path.add(point.chances, mdp.sign * float(start @ point.values), point.bound, step_size)

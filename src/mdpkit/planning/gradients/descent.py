@@ -159,12 +159,11 @@ def descend(
             f"{method!r} is no method for a regulator. Use mk.GainGradient(), mk.NaturalGainGradient(), "
             "mk.GaussNewton() or mk.RolloutGradient()."
         )
-    if iterations is not None and tol is not None:
-        raise ArgumentError("Give tol to stop at an accuracy, or iterations to stop at a count, not both.")
-    goal = request.check_tol(tol) or _RELATIVE_TOLERANCE * (first.system.best_cost or first.cost)
+    tol, iterations = request.check_stop(tol, iterations)
+    goal = tol or _RELATIVE_TOLERANCE * (first.system.best_cost or first.cost)
     limit = whole_number(max_iterations, "max_iterations")
     if iterations is not None:
-        goal, limit = -1.0, whole_number(iterations, "iterations", least=0)
+        goal, limit = -1.0, iterations
     path = [(first.gain, first.cost, first.gap)]
     steps = islice(method.steps(first, np.random.default_rng(whole_number(seed, "seed", least=0))), limit)
     while path[-1][2] > goal and (control := next(steps, None)):

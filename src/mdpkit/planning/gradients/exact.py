@@ -14,8 +14,8 @@ from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.policy import TablePolicy
 from mdpkit.planning import request
 from mdpkit.planning.evaluate import evaluate
-from mdpkit.planning.following import pairs_taken
-from mdpkit.planning.numerics.derived import STOP
+from mdpkit.planning.following import chances_by_pair
+from mdpkit.planning.lookups import pair_table
 from mdpkit.planning.numerics.end_components import end_components
 from mdpkit.planning.occupancy import long_run_shares
 from mdpkit.planning.results import Evaluation, Solution
@@ -42,12 +42,11 @@ def pair_chances(mdp: MDP, policy: TablePolicy) -> Floats:
     """The policy's probability for each pair. It must give an action wherever one is needed."""
     if policy.horizon:
         raise PolicyError("A policy gradient needs a policy that is the same at every step.")
-    taken, chances = pairs_taken(mdp, policy), np.zeros(len(mdp.pair_action))
-    for state in taken.state[taken.pair == STOP][:1]:
+    chances = chances_by_pair(mdp, policy)
+    for state in np.flatnonzero(state_sums(mdp, chances) == 0)[:1]:
         raise PolicyError(
             f"The policy gives no action for state {mdp.states[state]!r}. A gradient needs one everywhere."
         )
-    chances[taken.pair] = taken.probability
     return chances
 
 
@@ -105,7 +104,7 @@ def policy_gradient(
     if softmax:
         gradient = chances * np.where(chances > 0, gradient, 0.0)
         gradient -= chances * state_sums(mdp, gradient).take(mdp.pair_state)
-    return evaluation._table(gradient, 0.0)
+    return pair_table(mdp, gradient, 0.0)
 
 
 class Domination(NamedTuple):
@@ -137,7 +136,7 @@ def gradient_domination(
     slope = float(chances @ (state_maxima(mdp, gradient).take(mdp.pair_state) - gradient))
     ratio, mismatch = (_greatest_ratio(best, to) for to in ((1 - discount) * own.visits(weights)[0], weights))
     return Domination(
-        gap=max(mdp.sign * float((best.values - own.values) @ mdp.require_start("The gap")), 0.0),
+        gap=float(best.losses_of(own) @ mdp.require_start("The gap")),
         bound=ratio * slope if ratio < np.inf else np.inf,
         loose_bound=mismatch * slope / (1 - discount) if mismatch < np.inf else np.inf,
         slope=slope,

@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from mdpkit._jit import Floats, Indices, kernel, offsets_of
-from mdpkit.model.dynamics import NO_ACTION, Dynamics
+from mdpkit.model.dynamics import Dynamics
 from mdpkit.model.mdp import MDP
-from mdpkit.model.policy import TablePolicy, tabulate
 from mdpkit.planning.following import Taken, chain_of
 from mdpkit.planning.gradients.exact import state_maxima, state_sums
 from mdpkit.planning.methods.adaptive import Adaptive
@@ -110,12 +109,6 @@ class Point:
     def gain_over(self, other: "Point") -> float:
         """By the performance-difference identity, which loses no digits to the size of the values."""
         return float(self.visits @ ((self.chances - other.chances) * other.advantage))
-
-
-def policy_of(mdp: MDP, chances: Floats) -> TablePolicy:
-    real = mdp.pair_action != NO_ACTION
-    entries = mdp.pair_state[real].astype(np.int64), mdp.pair_action[real], chances[real]
-    return TablePolicy(mdp.states, mdp.actions, tabulate(mdp.states, mdp.actions, *entries))
 
 
 @kernel()

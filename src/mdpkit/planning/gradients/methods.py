@@ -10,12 +10,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from mdpkit._checks import positive
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError
 from mdpkit.planning.gradients.climb import GradientMethod, Steps
 from mdpkit.planning.gradients.exact import mismatch_coefficient
 from mdpkit.planning.gradients.landscape import Landscape, Point
-from mdpkit.planning.gradients.steps import check_positive, halvings, secant_step
+from mdpkit.planning.gradients.steps import halvings, secant_step
 
 _DOUBLINGS = 400  # of an adaptive step; beyond that it could overflow
 
@@ -78,7 +79,8 @@ class LogBarrierGradient(GradientMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_positive(self.barrier, "barrier")
+        if self.barrier is not None:
+            positive(self.barrier, "barrier")
 
     def steps(self, land: Landscape, point: Point, tol: float | None) -> Steps:
         barrier = self.barrier or (self._theorems_barrier(land, tol) if self.step_size == "theory" else None)

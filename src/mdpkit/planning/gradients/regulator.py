@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from mdpkit._frozen import frozen
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError, ModelError, PolicyError
 from mdpkit.files.archive import Saveable
 from mdpkit.model.validate import numbers
-from mdpkit.planning.results import frozen
 
 if TYPE_CHECKING:
     from mdpkit.planning.gradients.descent import Descent, DescentMethod

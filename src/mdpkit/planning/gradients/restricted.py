@@ -78,10 +78,7 @@ class PolicyClass:
         best, own = solve(mdp, **aim), evaluate(mdp, self.rule(theta[()]), **aim)
         path, visited, size = Path(), [], 0.0
         while True:
-            loss = np.subtract(
-                best.values, own.values, where=best.values != own.values, out=np.zeros(len(mdp.states))
-            )
-            bound = float(abs(loss).max()) + best.error_bound + own.error_bound
+            bound = float(best.losses_of(own).max()) + best.error_bound + own.error_bound
             path.add(pair_chances(mdp, own.policy), own.start_value or 0.0, bound, size)
             visited.append(theta)
             progress.report("Iteration {:,}: value {:.6g}", path.iterations, own.start_value)

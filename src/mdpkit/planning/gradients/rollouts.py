@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from mdpkit._checks import whole_number
+from mdpkit._checks import positive, whole_number
 from mdpkit._jit import Floats, kernel
 from mdpkit.errors import ArgumentError
 from mdpkit.planning.gradients.descent import DescentMethod, backtrack
 from mdpkit.planning.gradients.regulator import Control, Regulator
-from mdpkit.planning.gradients.steps import check_positive
 
 _FADED = 1e-14  # of the state's first squared size
 _EXPLODED = 1e30
@@ -35,7 +34,8 @@ class RolloutGradient(DescentMethod):
     def __post_init__(self) -> None:
         object.__setattr__(self, "rollouts", whole_number(self.rollouts, "rollouts", least=2))
         object.__setattr__(self, "length", whole_number(self.length, "length"))
-        check_positive(self.radius, "radius")
+        if self.radius is not None:
+            positive(self.radius, "radius")
 
     def steps(self, control: Control, rng: np.random.Generator) -> Iterator[Control]:
         system, size, failures = control.system, 0.0, 0

@@ -1,11 +1,11 @@
 """Step sizes: checking them, and the sequences that adaptive ones follow."""
 
 from collections.abc import Iterator
-from numbers import Real
 from typing import Literal
 
 import numpy as np
 
+from mdpkit._checks import positive
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError
 
@@ -15,19 +15,12 @@ _HALVINGS = 40
 
 
 def check_step_size(step_size: StepSize, names: tuple[str, ...] = ("adaptive", "theory")) -> None:
-    if not (step_size in names if isinstance(step_size, str) else _is_positive(step_size)):
+    if not isinstance(step_size, str):
+        positive(step_size, "step_size")
+    elif step_size not in names:
         raise ArgumentError(
             f"step_size is {step_size!r}; it must be {', '.join(map(repr, names))}, or a positive number."
         )
-
-
-def check_positive(value: float | None, name: str) -> None:
-    if value is not None and not _is_positive(value):
-        raise ArgumentError(f"{name} is {value!r}; it must be a positive number.")
-
-
-def _is_positive(value: object) -> bool:
-    return isinstance(value, Real) and 0 < float(value) < np.inf
 
 
 def halvings(size: float) -> Iterator[float]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdpkit._checks import positive
 from mdpkit._jit import Floats
-from mdpkit.planning.method import IterativeMethod, check_damping, first_guess
+from mdpkit.planning.method import IterativeMethod, first_guess
 from mdpkit.planning.methods.value_iteration import ValueIteration
 from mdpkit.planning.numerics.bellman import Bellman, Step
 from mdpkit.planning.numerics.expectation import pair_values
@@ -25,7 +26,7 @@ class QValueIteration(IterativeMethod):
     needs_whole_model = True
 
     def __post_init__(self) -> None:
-        check_damping(self.damping)
+        positive(self.damping, "damping", 1)
 
     def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
         if self.damping == 1:  # max Q then takes exactly the steps of V

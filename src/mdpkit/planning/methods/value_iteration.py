@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdpkit._checks import positive
 from mdpkit._jit import Floats
-from mdpkit.planning.method import IterativeMethod, check_damping, first_guess
+from mdpkit.planning.method import IterativeMethod, first_guess
 from mdpkit.planning.numerics.bellman import SMALL_WORK, Bellman, Step, repeat_backup
 
 
@@ -19,7 +20,7 @@ class ValueIteration(IterativeMethod):
     stalls_on_cycles = True
 
     def __post_init__(self) -> None:
-        check_damping(self.damping)
+        positive(self.damping, "damping", 1)
 
     def iterate(self, bellman: Bellman, start: Floats | None) -> Iterator[Step]:
         damping, values = float(self.damping), first_guess(bellman, start)
