@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mdpkit.estimation.offline.importance_sampling import ImportanceSampling as ImportanceSampling
     from mdpkit.estimation.offline.result import LogEstimate as LogEstimate
     from mdpkit.estimation.result import Estimate as Estimate
+    from mdpkit.estimation.trajectories import trajectories as trajectories
     from mdpkit.experience.divergence import DivergenceError as DivergenceError
     from mdpkit.experience.features import OneHot as OneHot
     from mdpkit.experience.features import TileCoding as TileCoding
@@ -80,10 +81,13 @@ if TYPE_CHECKING:
     from mdpkit.planning.analysis.audit import audit as audit
     from mdpkit.planning.analysis.explanation import Explanation as Explanation
     from mdpkit.planning.analysis.explanation import explain as explain
+    from mdpkit.planning.analysis.linear_fit import fit_linear as fit_linear
     from mdpkit.planning.analysis.simulation import Simulation as Simulation
     from mdpkit.planning.analysis.simulation import simulate as simulate
     from mdpkit.planning.analysis.sweep import DiscountSweep as DiscountSweep
     from mdpkit.planning.analysis.sweep import sweep_discount as sweep_discount
+    from mdpkit.planning.backups import bellman_backup as bellman_backup
+    from mdpkit.planning.backups import bellman_backup_q as bellman_backup_q
     from mdpkit.planning.evaluate import evaluate as evaluate
     from mdpkit.planning.gradients.ascent import Ascent as Ascent
     from mdpkit.planning.gradients.descent import Descent as Descent
@@ -100,7 +104,6 @@ if TYPE_CHECKING:
     from mdpkit.planning.gradients.regulator import Regulator as Regulator
     from mdpkit.planning.gradients.restricted import PolicyClass as PolicyClass
     from mdpkit.planning.gradients.rollouts import RolloutGradient as RolloutGradient
-    from mdpkit.planning.improvement import bellman_backup as bellman_backup
     from mdpkit.planning.improvement import improve as improve
     from mdpkit.planning.improvement import is_optimal as is_optimal
     from mdpkit.planning.methods.adaptive import Adaptive as Adaptive

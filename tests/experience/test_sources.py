@@ -116,3 +116,26 @@ def test_tiles_are_shared_by_near_states_only():
 def test_features_that_do_not_fit_are_refused(features, message):
     with pytest.raises(mk.ArgumentError, match=message):
         mk.learn(gymnasium.make("CartPole-v1"), mk.LinearQLearning(features=features), discount=0.9)
+
+
+def test_a_simulator_gives_the_model_of_its_frequencies():
+    turns = iter([("b", 3), (None, 1), ("b", 5), ("end", 1)])
+    rules = {
+        "states": ["a", "b", "end"],
+        "actions": ["go"],
+        "terminal": ["end"],
+        "start": "a",
+        "sense": "cost",
+    }
+    scripted = mk.Simulator(lambda state, *_: next(turns) if state == "a" else (None, 2), **rules)
+    rows = [row[:5] for row in scripted.fit(4).to_frame().rows()]
+    assert rows[:3] == [("a", "go", "b", 0.5, 4), ("a", "go", None, 0.5, 1), ("b", "go", None, 1, 2)]
+    grid = mk.problems.russell_norvig()
+    assert mk.solve(grid.simulator().fit(20_000)).values == pytest.approx(mk.solve(grid).values, abs=0.02)
+
+
+def test_a_decay_gives_its_rates_and_whether_they_converge():
+    assert [mk.Decay().at(visit) for visit in (1, 2, 4)] == [1, 0.5, 0.25]
+    assert mk.Decay(start=0.5, power=0.6, delay=10).at(11) == pytest.approx(0.5 / 2**0.6)
+    assert [mk.Decay(power=power).converges for power in (0.5, 0.6, 1, 1.1)] == [False, True, True, False]
+    assert not mk.Decay(floor=0.01).converges

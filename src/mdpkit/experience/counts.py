@@ -8,6 +8,7 @@ from mdpkit._jit import Codes, Floats, Indices, Ints, jitable, kernel
 from mdpkit.experience.loop import Move, Scene
 from mdpkit.experience.playing import Playing
 from mdpkit.experience.session import UNLIMITED
+from mdpkit.experience.simulator import Draws
 from mdpkit.files.storable import stored_array
 
 _LEAST_ROOM = 4096
@@ -67,6 +68,14 @@ def count(counts: Counts, pair: int, successor: int, reward: float) -> None:
 def count_move(memory: Any, scene: Scene, move: Move) -> None:
     counts = memory.counts
     count(counts, move.pair, counts.states if move.terminated else move.next_state, move.reward)
+
+
+@kernel()
+def count_draws(counts: Counts, pairs: Indices, place: int, draws: Draws) -> None:
+    """Samples of the `pairs` in turn, from this place among them."""
+    for at in range(len(draws.reward)):
+        count(counts, pairs[place], draws.successor[at], draws.reward[at])
+        place = place + 1 if place + 1 < len(pairs) else 0
 
 
 @kernel()

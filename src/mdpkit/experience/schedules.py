@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mdpkit._checks import number
+from mdpkit._checks import number, whole_number
 from mdpkit._jit import jitable
 from mdpkit.errors import ArgumentError
 
@@ -13,8 +13,8 @@ from mdpkit.errors import ArgumentError
 class Decay:
     """On the n-th visit, start · (1 + (n − 1) / delay)^−power, but at least `floor`.
 
-    A table counts the visits of each state or pair apart, and a linear method counts steps. Step sizes
-    converge if `power` is above ½ and at most 1, with no floor. The defaults give 1/n.
+    A table counts the visits of each state or pair apart, and a linear method counts steps. The
+    defaults give 1/n.
     """
 
     start: float = 1.0
@@ -26,6 +26,15 @@ class Decay:
         number(self.floor, "floor", 0, number(self.start, "start", 0))
         number(self.power, "power", 0)
         number(self.delay, "delay", 1e-9)
+
+    def at(self, visit: int) -> float:
+        """The rate on this visit, from 1."""
+        return rate_at(as_rate(self, self), whole_number(visit, "visit"))
+
+    @property
+    def converges(self) -> bool:
+        """Robbins and Monro's conditions: the rates sum to infinity, and their squares do not."""
+        return self.start > 0 and self.floor == 0 and 0.5 < self.power <= 1
 
 
 Schedule = float | Decay

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdpkit._checks import whole_number
 from mdpkit._jit import Floats, Indices, kernel
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.experience.stream import Stream, uniform
@@ -100,6 +101,12 @@ class Simulator:
         """A next state and a reward (or cost), in labels. The next state is None if the episode ends."""
         successor, reward, ended = self.draw_one(pair_of(self.outline, state, action), rng)
         return None if ended else self.states[successor], reward
+
+    def fit(self, samples: int, *, seed: int = 0) -> MDP:
+        """The model of the frequencies and mean rewards in this many samples of each state and action."""
+        from mdpkit.experience.sampled_model import sampled_model
+
+        return sampled_model(self, whole_number(samples, "samples"), whole_number(seed, "seed", least=0))
 
     def draw_one(self, pair: int, rng: np.random.Generator) -> tuple[int, float, bool]:
         """A pair's successor by position, its reward in the user's units, and whether the episode ends."""

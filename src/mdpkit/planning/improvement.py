@@ -1,36 +1,20 @@
-"""The steps from which planning is built, for users to take one at a time."""
+"""Policy improvement, and the test of optimality."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mdpkit._jit import Flags, Floats, Ints
+from mdpkit._jit import Flags, Ints
 from mdpkit.errors import ArgumentError
 from mdpkit.model.as_policy import PolicyLike
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import choose_objective
 from mdpkit.model.policy import TablePolicy, tabulate
 from mdpkit.planning import request
 from mdpkit.planning.evaluate import evaluate
 from mdpkit.planning.following import pairs_taken
 from mdpkit.planning.numerics.bellman import Bellman, relative_rounding
 from mdpkit.planning.solve import solve
-
-
-class Backup(NamedTuple):
-    values: Floats
-    policy: TablePolicy  # greedy for the values that were given
-
-
-def bellman_backup(mdp: MDP, values: request.StateValues, *, discount: float | None = None) -> Backup:
-    """Apply the Bellman operator once: in each state, the best of r + γ·P·values."""
-    request.check_model(mdp, "bellman_backup", "learn")
-    objective = choose_objective(mdp.objective, discount)
-    given = np.where(mdp.is_terminal, 0.0, request.state_values(mdp, values, "values"))
-    step = Bellman(mdp.dynamics, objective.discount).backup(given)
-    policy = TablePolicy(mdp.states, mdp.actions, mdp.pair_action[step.choice])
-    return Backup(request.in_user_units(mdp, step.improved)[0], policy)
 
 
 def improve(mdp: MDP, policy: PolicyLike, *, discount: float | None = None) -> TablePolicy:

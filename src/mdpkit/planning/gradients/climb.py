@@ -9,14 +9,15 @@ from typing import ClassVar
 import numpy as np
 
 from mdpkit import progress
+from mdpkit._checks import positive
 from mdpkit.errors import ConvergenceError, PolicyError
 from mdpkit.model.as_policy import PolicyLike, as_policy
 from mdpkit.model.mdp import MDP
-from mdpkit.model.objective import Objective
+from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.planning import request
 from mdpkit.planning.following import policy_of
 from mdpkit.planning.gradients.ascent import Ascent, Path
-from mdpkit.planning.gradients.exact import Restart, pair_chances, restart_vector
+from mdpkit.planning.gradients.exact import Restart, mismatch_coefficient, pair_chances, restart_vector
 from mdpkit.planning.gradients.landscape import Landscape, Point
 from mdpkit.planning.gradients.steps import StepSize, check_step_size
 from mdpkit.planning.method import PolicyMethod
@@ -44,6 +45,20 @@ class GradientMethod(PolicyMethod, ABC):
     @abstractmethod
     def steps(self, land: Landscape, point: Point, tol: float | None) -> Steps:
         """Yield each next iterate with the step size that led to it, until none is better."""
+
+    def iterations_needed(self, mdp: MDP, tol: float, *, discount: float | None = None) -> float:
+        """The count within which the theorem promises an iterate that loses at most `tol` from the start.
+
+        That is with step_size="theory", from the uniform policy. It is infinite where there is no promise.
+        """
+        mismatch = mismatch_coefficient(mdp, restart=self.restart, discount=discount)
+        discount = choose_objective(mdp.objective, discount).discount
+        land = Landscape(mdp, discount, restart_vector(mdp, self.restart))
+        return float(np.ceil(self.promised_count(land, positive(tol, "tol") / land.reward_range, mismatch)))
+
+    def promised_count(self, land: Landscape, error: float, mismatch: float) -> float:
+        """The theorem's formula, for rewards from 0 to 1."""
+        return np.inf
 
     def fixed_step(self, theory: float) -> float | None:
         """The constant step size, given the theorem's, or None if it is to adapt."""

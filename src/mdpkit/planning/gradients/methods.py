@@ -30,6 +30,10 @@ class ProjectedGradient(GradientMethod):
 
     uses_logits: ClassVar[bool] = False
 
+    def promised_count(self, land: Landscape, error: float, mismatch: float) -> float:
+        pairs = land.deciding * land.most_actions
+        return 64 * (land.discount or 1) * pairs * (mismatch / error) ** 2 / (1 - land.discount) ** 6
+
     def steps(self, land: Landscape, point: Point, tol: float | None) -> Steps:
         theory = (1 - land.discount) ** 3 / (2 * (land.discount or 1) * land.most_actions * land.reward_range)
         for size in _doubling(self.fixed_step(theory), point.visits * point.advantage):
@@ -43,6 +47,9 @@ class NaturalGradient(GradientMethod):
 
     The adaptive step doubles, which makes the error fall geometrically.
     """
+
+    def promised_count(self, land: Landscape, error: float, mismatch: float) -> float:
+        return 2 / ((1 - land.discount) ** 2 * error)
 
     def steps(self, land: Landscape, point: Point, tol: float | None) -> Steps:
         # Any step is covered by the theorem; from this one on, its bound is 2/((1 − γ)²·T).
@@ -103,6 +110,9 @@ class LogBarrierGradient(GradientMethod):
                 size = secant_step(size * gradient, gradient - _logit_gradient(land, point, weight), size)
             else:
                 return
+
+    def promised_count(self, land: Landscape, error: float, mismatch: float) -> float:
+        return 320 * (land.deciding * land.most_actions * mismatch / error) ** 2 / (1 - land.discount) ** 6
 
     def _theorems_barrier(self, land: Landscape, tol: float | None) -> float:
         if tol is None:

@@ -14,6 +14,7 @@ from mdpkit.planning.methods.policy_iteration import PolicyIteration
 from mdpkit.planning.numerics import simplex
 from mdpkit.planning.numerics.bellman import Bellman, Step
 from mdpkit.planning.numerics.policy_values import PolicyValues
+from mdpkit.planning.numerics.sparse import transition_matrix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +44,7 @@ def _by_highs(bellman: Bellman) -> Floats:
 
     model, states = bellman.model, bellman.states
     pairs = len(model.reward)
-    arrays = model.probability, model.successor.astype(np.int64), model.row_start.astype(np.int64)
-    onward = csr_array(arrays, shape=(len(model.end), states))[model.row]
+    onward = transition_matrix(model)
     own = csr_array((np.ones(pairs), pair_states(model).astype(np.int64), np.arange(pairs + 1)), onward.shape)
     scale = float(abs(model.reward).max()) or 1.0
     flow = (own - bellman.discount * onward).T
