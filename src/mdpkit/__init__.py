@@ -97,10 +97,10 @@ if TYPE_CHECKING:
     from mdpkit.planning.gradients.exact import gradient_domination as gradient_domination
     from mdpkit.planning.gradients.exact import mismatch_coefficient as mismatch_coefficient
     from mdpkit.planning.gradients.exact import policy_gradient as policy_gradient
-    from mdpkit.planning.gradients.methods import LogBarrierGradient as LogBarrierGradient
-    from mdpkit.planning.gradients.methods import NaturalGradient as NaturalGradient
-    from mdpkit.planning.gradients.methods import ProjectedGradient as ProjectedGradient
-    from mdpkit.planning.gradients.methods import SoftmaxGradient as SoftmaxGradient
+    from mdpkit.planning.gradients.methods.log_barrier import LogBarrierGradient as LogBarrierGradient
+    from mdpkit.planning.gradients.methods.natural import NaturalGradient as NaturalGradient
+    from mdpkit.planning.gradients.methods.projected import ProjectedGradient as ProjectedGradient
+    from mdpkit.planning.gradients.methods.softmax import SoftmaxGradient as SoftmaxGradient
     from mdpkit.planning.gradients.regulator import Regulator as Regulator
     from mdpkit.planning.gradients.restricted import PolicyClass as PolicyClass
     from mdpkit.planning.gradients.rollouts import RolloutGradient as RolloutGradient

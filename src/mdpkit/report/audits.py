@@ -51,7 +51,7 @@ def summarise(result: Audit) -> Summary:
     return Summary(
         title="What the policy loses",
         setting=f"{phrases.size(mdp)}, {result.objective}",
-        question=f"{extra} {phrases.amount(mdp, result.objective)} {place}",
+        question=f"{extra} {phrases.amount(mdp.sense, result.objective)} {place}",
         answer=number(greatest if loss is None else loss, error),
         meaning=f"This is what changing to the best policy would {save}, averaged over chance. "
         + phrases.PROVEN,

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mdpkit.experiments.comparison import Comparison, Measure
-from mdpkit.report.run_charts import steps_axis
+from mdpkit.report.run_charts import curve_titles, steps_axis
 from mdpkit.report.style import ACCENT, INK, MUTED, WIDTH, literal, plain_numbers
 
 _COLOURS = ACCENT, "#d9731a", "#1b9e77", "#b03a6e", "#6b56b3", "#8a6d1f", "#3fb0d9", "#59636e"
@@ -36,11 +36,7 @@ def _name(comparison: Comparison, name: str) -> str:
 
 def bands(figure: Figure, comparison: Comparison, measures: Sequence[Measure]) -> None:
     """A panel for each measure, with a line and a band for each method."""
-    titles = {
-        "mean_return": f"Total {comparison.sense} of an episode, while exploring",
-        "loss": "Loss of the policy so far, against the best",
-        "regret": "Regret: what the actions so far gave up",
-    }
+    titles = curve_titles(comparison.sense)
     names = [each.method for each in comparison.ranking]
     texts = [f" {_name(comparison, name)}" for name in names]  # a leading underscore would hide the entry
     across = min(len(names), max(1, int(WIDTH * 13 // (max(map(len, texts)) + 9))))

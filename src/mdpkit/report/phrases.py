@@ -16,16 +16,16 @@ def size(mdp: MDP) -> str:
     return f"{counted(len(mdp.states), 'state')}, {counted(len(mdp.actions), 'action')}"
 
 
-def amount(mdp: MDP, objective: Objective) -> str:
+def amount(sense: str, objective: Objective) -> str:
     """What one episode comes to: "discounted cost"."""
     if objective.average:
-        return f"average {mdp.sense} per step"
-    return f"{'discounted' if objective.discount < 1 else 'total'} {mdp.sense}"
+        return f"average {sense} per step"
+    return f"{'discounted' if objective.discount < 1 else 'total'} {sense}"
 
 
-def quantity(mdp: MDP, objective: Objective) -> str:
+def quantity(sense: str, objective: Objective) -> str:
     """What a value is: "expected discounted cost"."""
-    return ("" if objective.average else "expected ") + amount(mdp, objective)
+    return ("" if objective.average else "expected ") + amount(sense, objective)
 
 
 def state(mdp: MDP, position: int) -> str:

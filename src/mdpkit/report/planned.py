@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 def summarise(result: Result, title: str, optimal: bool) -> Summary:
     mdp, objective, error = result.mdp, result.objective, result.error_bound
-    quantity = phrases.quantity(mdp, objective)
+    quantity = phrases.quantity(mdp.sense, objective)
     quantity = f"{'least' if mdp.sense == 'cost' else 'best'} {quantity}" if optimal else quantity
     values = result.values if mdp.is_terminal.all() else result.values[~mdp.is_terminal]
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
@@ -113,7 +113,7 @@ def draw(
         return
     # Under the average it is the bias that tells states apart, for most of them share one gain.
     shades: Floats = result.step_values[row] if result.bias is None else result.bias
-    name = phrases.quantity(result.mdp, result.objective) if result.bias is None else "bias"
+    name = phrases.quantity(result.mdp.sense, result.objective) if result.bias is None else "bias"
     picture = draw_policy if kind == "policy" else draw_values
     picture(figure, result.policy, shades, value_name=name, mdp=result.mdp, step=step, **options)
 
@@ -124,7 +124,7 @@ def picture_of(result: Result, kind: PlannedKind, description: str, **options: A
 
 def value_meaning(result: Result) -> str:
     mdp, objective = result.mdp, result.objective
-    meaning = f"A state's value is the {phrases.quantity(mdp, objective)} from there on."
+    meaning = f"A state's value is the {phrases.quantity(mdp.sense, objective)} from there on."
     bias = f" Its bias is the extra {mdp.sense}, in total, of starting there rather than in a usual state."
     return meaning + bias * objective.average
 

@@ -20,6 +20,15 @@ class Line(NamedTuple):
     logarithmic: bool = False  # in the steps, if they are many
 
 
+def curve_titles(sense: str) -> dict[str, str]:
+    """For each measure of a `Curve`."""
+    return {
+        "mean_return": f"Total {sense} of an episode, while exploring",
+        "loss": "Loss of the policy so far, against the best",
+        "regret": "Regret: what the actions so far gave up",
+    }
+
+
 def curves(figure: Figure, steps: Ints, lines: Sequence[Line]) -> None:
     """A panel for each line, one above the other."""
     figure.set_size_inches(WIDTH, 1.0 + 2.1 * len(lines))

@@ -78,16 +78,14 @@ def _state_table(run: Run, length: tables.Length) -> Table | None:
 
 
 def _lines(run: Run) -> dict[str, Any]:
-    from mdpkit.report.run_charts import Line
+    from mdpkit.report.run_charts import Line, curve_titles
 
     # A table learns most in its first steps, which a logarithmic axis spreads out.
-    tabular = run.table is not None
+    tabular, titles = run.table is not None, curve_titles(run.sense)
     lines = {
-        "returns": Line(
-            f"Total {run.sense} of an episode, while exploring", run.curve.mean_return, False, tabular
-        ),
-        "loss": Line("Loss of the policy so far, against the best", run.curve.loss, True, tabular),
-        "regret": Line("Regret: what the actions so far gave up", run.curve.regret, True),
+        "returns": Line(titles["mean_return"], run.curve.mean_return, False, tabular),
+        "loss": Line(titles["loss"], run.curve.loss, True, tabular),
+        "regret": Line(titles["regret"], run.curve.regret, True),
     }
     return {kind: line for kind, line in lines.items() if np.isfinite(line.values).any()}
 

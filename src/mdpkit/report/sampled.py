@@ -3,11 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
+from mdpkit.report import phrases
 from mdpkit.report.text import counted, method_of
 
 
 def quantity(result: Any) -> str:
-    return f"expected {'discounted' if result.objective.discount < 1 else 'total'} {result.sense}"
+    return phrases.quantity(result.sense, result.objective)
 
 
 def setting(result: Any) -> str:

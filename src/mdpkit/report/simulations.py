@@ -32,7 +32,7 @@ def summarise(result: Simulation) -> Summary:
     if cut and result.max_steps != objective.horizon:
         effect = f", moving the mean by at most {bound(result.tail_bound)}" * (not objective.average)
         facts["Cut off"] = f"{counted(cut, 'episode')} after {counted(result.max_steps, 'step')}{effect}"
-    amount, quantiles = phrases.amount(mdp, objective), [*map(result.quantile, _QUANTILES.values())]
+    amount, quantiles = phrases.amount(mdp.sense, objective), [*map(result.quantile, _QUANTILES.values())]
     return Summary(
         title="Simulated episodes",
         setting=f"{counted(count, 'episode')}, seed {result.seed}, {objective}",
@@ -76,5 +76,7 @@ def draw(result: Simulation, figure: "Figure", *, title: str | None = None) -> N
     from mdpkit.report import charts, pictures
 
     marks = {"mean": result.mean, "5%": result.quantile(0.05), "95%": result.quantile(0.95)}
-    charts.histogram(figure, result.returns, phrases.amount(result.mdp, result.objective), "episodes", marks)
+    charts.histogram(
+        figure, result.returns, phrases.amount(result.mdp.sense, result.objective), "episodes", marks
+    )
     pictures.head(figure, f"Spread of {counted(len(result.returns), 'episode')}" if title is None else title)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdpkit._jit import Floats, jitable
-from mdpkit.estimation.linear_values import GradientEstimator, note_start
+from mdpkit.estimation.linear_estimator import GradientEstimator, note_start
 from mdpkit.estimation.method import EstimationMethod, EstimationTask, Estimator
 from mdpkit.estimation.policies import Policies, follow, open_with_policies, ratio_of
 from mdpkit.experience.linear import Linear, LinearSettings, descend, dot, note_sample, refresh_target

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdpkit._jit import Floats, jitable
 from mdpkit.errors import LimitError
-from mdpkit.estimation.linear_values import LinearEstimator, note_start
+from mdpkit.estimation.linear_estimator import LinearEstimator, note_start
 from mdpkit.estimation.method import EstimationMethod, EstimationTask, Estimator
 from mdpkit.estimation.policies import Policies, follow, open_with_policies, ratio_of
 from mdpkit.experience.divergence import check_size

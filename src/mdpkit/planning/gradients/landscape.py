@@ -106,6 +106,11 @@ class Point:
         bellman = Bellman(model, self._land.discount)
         return SpanProof(bellman).prove(bellman.backup(self.values), True).bound
 
+    def logit_gradient(self, barrier: float) -> Floats:
+        """Of the value, plus `barrier` times the mean log-probability."""
+        land, gradient = self._land, self.visits * self.chances * self.advantage
+        return gradient + barrier / land.deciding * (land.uniform - self.chances) if barrier else gradient
+
     def gain_over(self, other: "Point") -> float:
         """By the performance-difference identity, which loses no digits to the size of the values."""
         return float(self.visits @ ((self.chances - other.chances) * other.advantage))

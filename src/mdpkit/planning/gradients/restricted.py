@@ -20,7 +20,7 @@ from mdpkit.planning import request
 from mdpkit.planning.evaluate import evaluate
 from mdpkit.planning.gradients.ascent import Ascent, Path
 from mdpkit.planning.gradients.exact import pair_chances, pair_gradient
-from mdpkit.planning.gradients.methods import ProjectedGradient
+from mdpkit.planning.gradients.methods.projected import ProjectedGradient
 from mdpkit.planning.gradients.steps import check_step_size, halvings
 from mdpkit.planning.results import Evaluation
 from mdpkit.planning.solve import solve

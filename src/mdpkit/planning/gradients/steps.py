@@ -1,6 +1,7 @@
 """Step sizes: checking them, and the sequences that adaptive ones follow."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from mdpkit.errors import ArgumentError
 StepSize = float | Literal["adaptive", "theory"]
 
 _HALVINGS = 40
+_DOUBLINGS = 400  # of an adaptive step; beyond that it could overflow
 
 
 def check_step_size(step_size: StepSize, names: tuple[str, ...] = ("adaptive", "theory")) -> None:
@@ -21,6 +23,15 @@ def check_step_size(step_size: StepSize, names: tuple[str, ...] = ("adaptive", "
         raise ArgumentError(
             f"step_size is {step_size!r}; it must be {', '.join(map(repr, names))}, or a positive number."
         )
+
+
+def doubling(fixed: float | None, direction: Floats) -> Iterator[float]:
+    """The fixed step for ever; or steps that begin by moving no entry more than 1, and double."""
+    if fixed:
+        yield from repeat(fixed)
+    first = 1 / max(float(abs(direction).max()), 1e-100)
+    for count in range(_DOUBLINGS):
+        yield first * 2.0**count
 
 
 def halvings(size: float) -> Iterator[float]:
