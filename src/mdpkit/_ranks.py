@@ -1,23 +1,28 @@
 """The processes that `mpiexec` started together, and what they exchange. Alone, MPI is never loaded."""
 
 import atexit
-import itertools
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdpkit._threads import Result, over_blocks
 from mdpkit.errors import Error
 
 _FAREWELL = 20_027  # a message tag, apart from any that the user's own script is likely to use
 _SECONDS_FOR_FAREWELLS = 2
-_EAGER_TRIES = 200
+_ROUNDS = 13  # a prime, so that strips seldom keep step with a side of a grid
+_NARROWEST_STRIP = 1000  # each costs a call and a message in every sweep
+_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows has none
+
+Strips = Sequence[range]  # one rank's states, in increasing order
 
 
 class Ranks:
@@ -30,9 +35,14 @@ class Ranks:
         self._finished, self._left = 0, dict[int, int]()  # each rank that has left, with its exchanges
         atexit.register(self._leave)
 
-    def block(self, count: int, rank: int | None = None) -> range:
-        rank = self.rank if rank is None else rank
-        return range(count * rank // self.size, count * (rank + 1) // self.size)
+    def deal(self, count: int) -> list[list[range]]:
+        """The states in rounds of a strip for each rank, so that all get costly and cheap ones alike."""
+        ranks, states = self.size, range(count)
+        length = max(-(-count // _ROUNDS), _NARROWEST_STRIP * ranks)
+        return [
+            [each[len(each) * rank // ranks : len(each) * (rank + 1) // ranks] for rank in range(ranks)]
+            for each in (states[start : start + length] for start in states[::length])
+        ]
 
     def meet(self, numbers: Sequence[float] = ()) -> NDArray[np.float64]:
         """Every rank's numbers, a row each. Raises, rather than waits, if a rank will never come."""
@@ -46,8 +56,12 @@ class Ranks:
     def share(self, vector: NDArray[Any], numbers: Sequence[float] = ()) -> NDArray[np.float64]:
         """`meet`, and fill the rest of the vector from the ranks that own it."""
         everyones = self.meet(numbers)
-        counts = [len(self.block(len(vector), rank)) for rank in range(self.size)]
-        self._world.Allgatherv(self._mpi.IN_PLACE, [vector, counts])  # every rank is known to be here
+        rounds = [
+            [vector[strips[0].start : strips[-1].stop], list(map(len, strips))]
+            for strips in self.deal(len(vector))
+        ]
+        # Even for one round, MPICH's blocking form takes several times as long.
+        self._wait(*[self._world.Iallgatherv(self._mpi.IN_PLACE, dealt) for dealt in rounds])
         return everyones
 
     def collect(self, value: Any) -> list[Any]:
@@ -58,16 +72,13 @@ class Ranks:
         if any(other != value for other in self.collect(value)):
             self._refuse(f"The ranks have different {what}")
 
-    def _wait(self, request: Any) -> None:
-        for tries in itertools.count():
-            if request.Test():
-                self._finished += 1
-                return
-            if tries > _EAGER_TRIES:
-                time.sleep(1e-5)  # the rank that is awaited may need this core
-                self._hear_farewells()
-                for rank in (rank for rank, finished in self._left.items() if finished <= self._finished):
-                    self._refuse(f"Rank {rank} ended while the others still needed it")
+    def _wait(self, *requests: Any) -> None:
+        while not self._mpi.Request.Testall(requests):
+            _give_way()  # the rank that is awaited may need this core
+            self._hear_farewells()
+            for rank in (rank for rank, finished in self._left.items() if finished <= self._finished):
+                self._refuse(f"Rank {rank} ended while the others still needed it")
+        self._finished += 1
 
     def _refuse(self, problem: str) -> None:
         self.failed = True
@@ -118,6 +129,30 @@ def note_failure() -> None:
         ranks().failed = True
 
 
-def own_block(count: int) -> range | None:
-    """This rank's block of the states, or None if it is alone."""
-    return ranks().block(count) if launched() and ranks().size > 1 else None
+def own_strips(count: int) -> Strips | None:
+    """This rank's states, or None if it is alone."""
+    if not (count and launched() and ranks().size > 1):
+        return None
+    return [strips[ranks().rank] for strips in ranks().deal(count)]
+
+
+def left_to_others(own: Strips, count: int) -> NDArray[np.bool_]:
+    others = np.ones(count, np.bool_)
+    for strip in own:
+        others[strip.start : strip.stop] = False
+    return others
+
+
+def over_own(
+    task: Callable[..., Result], states: int, own: Strips | None, work: float, *arguments: Any
+) -> list[Result]:
+    """`over_blocks`, but only over this rank's `own` states, if others have the rest."""
+    if own is None:
+        return over_blocks(task, states, work, *arguments)
+    starts = [0, *accumulate(map(len, own))]
+
+    def in_block(lo: int, hi: int) -> list[Result]:
+        parts = (strip[max(lo - at, 0) : max(hi - at, 0)] for strip, at in zip(own, starts, strict=False))
+        return [task(*arguments, part.start, part.stop) for part in parts if part]
+
+    return [found for block in over_blocks(in_block, starts[-1], work) for found in block]

@@ -1,8 +1,15 @@
 """A model computed on the fly gives the answers of the same model stored."""
 
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
 import numba
 import numpy as np
 import pytest
+from command_line import run
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 import mdpkit as mk
 from mdpkit.planning import checkpoint
@@ -129,12 +136,31 @@ def test_what_needs_stored_transitions_says_so(endless, ending, tmp_path):
     assert solution.plot().axes
 
 
-def test_a_model_that_will_not_fit_is_refused_with_the_way_out():
-    def wide(state, action):
-        return [(1e-4, state, 0.0)] * 10_000
+def wide(state, action):
+    return [(1e-3, (state + 1000 * action + k) % 50_000, 0.0) for k in range(1000)]
 
-    with pytest.raises(mk.LimitError, match=r"1e\+12 outcomes.*GB.*stored=False"):
-        mk.MDP.from_function(wide, actions=range(100), grid=(1000, 1000))
+
+@numba.njit
+def only_runs_compiled(state, action):
+    yield 1.0, tuple_setitem(state, 0, action), 0.0
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "options", "message"),
+    [
+        (wide, {"states": range(50_000)}, r"5e\+09 outcomes.*160.5 GB; 1.0 GB are free.*stored=False"),
+        (wide, {"states": range(600)}, r"6e\+07 outcomes.*GB.*stored=False"),
+        (wide, {"start": 0}, r"at least 50,000 states and about 5e\+09 outcomes.*GB.*stored=False"),
+        (only_runs_compiled, {"grid": (1000, 1000)}, r"1e\+08 outcomes.*GB.*stored=False"),
+        (only_runs_compiled, {"grid": (10_000, 10_000), "stored": False}, "6.4 GB.*smaller grid"),
+    ],
+)
+def test_a_model_that_will_not_fit_is_refused_with_the_way_out(outcomes, options, message, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**9))
+    with pytest.raises(mk.LimitError, match=message):
+        mk.MDP.from_function(outcomes, actions=range(100), **options)
+    with pytest.raises(mk.LimitError, match=r"3.2 GB.*stored=False"):
+        mk.problems.perishable(6)
 
 
 @pytest.mark.parametrize("objective", [{"discount": 0.999}, {"average": True}], ids=str)
@@ -156,3 +182,24 @@ def test_a_solve_resumes_from_its_checkpoint(endless, objective, tmp_path, monke
     with pytest.raises(mk.FileError, match="not the checkpoint"):
         mk.solve(mdp, **objective, checkpoint=path)
     assert isinstance(mk.load(path), mk.Policy)
+
+
+def test_the_command_resumes_after_a_kill(tmp_path):
+    path = tmp_path / "solve.mdpkit"
+    command = ["solve", "engine-replacement", "--discount", "0.999", "--method", "value-iteration"]
+    saving_often = (
+        "from mdpkit.planning import checkpoint as c; c._SECONDS_APART, c._SAVING_SHARE = 0, 1e9\n"
+        "from mdpkit.planning.methods import value_iteration as v; v.SMALL_WORK = 0\n"
+        "from mdpkit.cli import main; main()"
+    )
+    with subprocess.Popen([sys.executable, "-c", saving_often, *command, "--checkpoint", path]) as process:
+        while process.poll() is None and not (path.exists() and mk.load(path)["iterations"] > 20):
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode
+    kept, saved = mk.load(path)["iterations"], tmp_path / "solution.mdpkit"
+    assert run(*command, "--checkpoint", path, "--save", saved).status == 0
+    resumed = mk.load(saved)
+    assert 20 < kept == resumed.history[0][0] < resumed.iterations
+    assert_agree(mk.solve(mk.problems.engine_replacement(), discount=0.999), resumed)
+    assert not path.exists()

@@ -16,6 +16,8 @@ pytestmark = pytest.mark.skipif(not LAUNCHER, reason="needs the mpich wheel")
 
 MODEL = """
 import os, sys, numpy as np, mdpkit as mk
+from mdpkit import _ranks
+_ranks._NARROWEST_STRIP = 1  # so that small models are dealt out as large ones are
 RANK, asked = int(os.environ.get("PMI_RANK", 0)), set()
 
 def outcomes(state, action):
@@ -47,15 +49,21 @@ def run_script(folder, script, ranks=2):
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_every_rank_gets_the_answer_of_one_process(tmp_path, ranks):
     script = f"""
-mk.problems.inventory(60).save(f"inventory{{RANK}}.mdpkit")
-for make in build, lambda: build(terminal=[(29, 19)]), lambda: mk.load(f"inventory{{RANK}}.mdpkit"):
+def saved(mdp):
+    mdp.save(path := f"{{RANK}}-{{len(mdp.states)}}.mdpkit")
+    return lambda: mk.load(path)
+
+problems = mk.problems.inventory(77), mk.problems.gambler(116)
+for make in build, lambda: build(terminal=[(29, 19)]), *map(saved, problems):
     os.environ["MDPKIT_MPI"] = "0"
     whole = make()
     del os.environ["MDPKIT_MPI"]
     asked.clear()
     shared = make()
     assert len(asked) <= 600 / {ranks} + 50
-    assert len(shared.part.dynamics.reward) < 0.8 * len(whole.dynamics.reward)
+    assert (shared.is_terminal == whole.is_terminal).all()
+    pairs = len(shared.part.dynamics.reward) - len(whole.states)  # beyond one for each state
+    assert pairs <= 1.2 / {ranks} * (len(whole.dynamics.reward) - len(whole.states))
     whole, shared = whole.with_objective(discount=0.95), shared.with_objective(discount=0.95)
     best = mk.solve(whole, tol=1e-9)
     for method in None, mk.PolicyIteration(), mk.ModifiedPolicyIteration():
@@ -67,6 +75,20 @@ print("agreed")
 """
     ended = run_script(tmp_path, script, ranks)
     assert (ended.returncode, ended.stdout.count("agreed")) == (0, ranks), ended.stderr
+
+
+def test_ranks_hold_equal_parts_of_an_uneven_model_and_may_have_none(tmp_path):
+    script = """
+def to_any_lower(state, action):
+    return [(1 / (state + 1), lower, 1.0) for lower in range(state + 1)]
+
+for count in 1, 300:
+    mdp = mk.MDP.from_function(to_any_lower, actions=["go"], states=range(count))
+    assert abs(mk.solve(mdp, discount=0.5).values - 2).max() < 1e-7
+assert 0.47 < len(mdp.part.dynamics.successor) / (300 * 301 / 2) < 0.53
+"""
+    ended = run_script(tmp_path, script)
+    assert ended.returncode == 0, ended.stderr
 
 
 def test_a_model_that_is_never_stored_is_shared_too(tmp_path):
@@ -99,6 +121,7 @@ def test_the_command_answers_once(tmp_path):
         ("mk.solve(build(lambda s, a: [(1 - (s == (28, 1)) / 2, s, 0)]), discount=0.9)", "sum to 0.5"),
         ("mdp = build(); 1 / (1 - RANK); mk.solve(mdp, discount=0.9)", "ZeroDivisionError"),
         ("mdp = build(); RANK and sys.exit(); mk.solve(mdp, discount=0.9)", "Rank 1 ended"),
+        ("mdp = build(); RANK and os.kill(os.getpid(), 9); mk.solve(mdp, discount=0.9)", ""),
         ("mk.solve(build(lambda s, a: [(1, s, RANK)]), discount=0.9)", "different models"),
         ("mk.solve(build(), discount=0.5 + RANK / 4)", "different models or objectives"),
     ],

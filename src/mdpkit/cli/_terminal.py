@@ -158,4 +158,4 @@ def _load_numba() -> Any:
 
 @cache
 def _say_compiling() -> None:
-    note("Compiling for this machine. Later runs reuse the result.")
+    note("Compiling for this machine. Later runs reuse the result, except for your own functions.")

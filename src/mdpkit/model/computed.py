@@ -13,7 +13,7 @@ from numba.extending import is_jitted
 
 from mdpkit import progress
 from mdpkit._jit import Flags, jitable, kernel, unsigned
-from mdpkit._threads import over_blocks
+from mdpkit._ranks import Strips, over_own, ranks
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.model.compiled_states import components
 from mdpkit.model.dynamics import END, UNIT
@@ -57,7 +57,7 @@ class Computed:
     terminal: Flags
     sign: float
     census: Census
-    own: range | None  # this rank's states
+    own: Strips | None  # this rank's states
     identity: str  # the same on ranks that have the same model
     kernels: dict[Any, Any] = field(default_factory=dict)  # made from the rules, when first needed
 
@@ -107,24 +107,26 @@ def compile_rules(search: Search, sign: float) -> tuple[Rules, Labels]:
         outcomes_of = jitable(allocates=True)(lambda state, action: outcomes(state, choices[action]))
     else:
         actions_in = uncached(search.actions) if is_jitted(search.actions) else numba.njit(search.actions)
-        first, last = _action_range(state_at, actions_in, search.terminal_flags())
+        first, last = _action_range(state_at, actions_in, search)
         labels = as_labels(range(first, last + 1), "action")
         outcomes_of = jitable(allocates=True)(lambda state, action: outcomes(state, action + first))
     return Rules(state_at, position_of, actions_in, first, outcomes_of, -sign * math.inf), labels
 
 
-def _over_states(task: Callable[..., Any], work: float, terminal: Flags, *arguments: Any) -> list[Any]:
+def _over_states(task: Callable[..., Any], work: float, terminal: Flags, own: Strips | None) -> list[Any]:
+    """What the task found in each block of states, on every rank."""
     try:
-        return over_blocks(task, len(terminal), work, terminal, *arguments)
+        found = over_own(task, len(terminal), own, work, terminal)
     except (NumbaError, UnsupportedBytecodeError) as error:
         reason = " ".join(str(error).split())[:600]
         raise ArgumentError(
             "With stored=False, Numba must compile the functions, a next state must be a tuple of integers "
             f"like the state, and a function of the state must give integer actions. It said: {reason}"
         ) from None
+    return found if own is None else [block for blocks in ranks().collect(found) for block in blocks]
 
 
-def _action_range(state_at: Any, actions_in: Any, terminal: Flags) -> tuple[int, int]:
+def _action_range(state_at: Any, actions_in: Any, search: Search) -> tuple[int, int]:
     @kernel(allocates=True, cached=False)
     def extremes(terminal: Flags, lo: int, hi: int) -> tuple[int, int]:
         least, most = 2**62, -(2**62)
@@ -134,7 +136,7 @@ def _action_range(state_at: Any, actions_in: Any, terminal: Flags) -> tuple[int,
                     least, most = min(least, components(action, 0)[0]), max(most, action)
         return least, most
 
-    found = _over_states(extremes, 50 * len(terminal), terminal)
+    found = _over_states(extremes, 50 * len(search.seeds), search.terminal_flags(), search.own)
     least, most = min(least for least, _ in found), max(most for _, most in found)
     if most - least > _MOST_ACTIONS:
         raise LimitError(f"The actions run from {least:,} to {most:,}; they may span {_MOST_ACTIONS:,}.")
@@ -183,7 +185,7 @@ def take_census(search: Search, rules: Rules, normalise: bool, work: float) -> t
     progress.report("Compiling and checking {}", search.outcomes.__name__)
     terminal = search.terminal_flags()
     pairs, outcomes, longest, ends, largest, cancellation, suspects = zip(
-        *_over_states(count, work, terminal), strict=True
+        *_over_states(count, work, terminal, search.own), strict=True
     )
     suspect = min((position for position in suspects if position >= 0), default=-1)
     found = sum(pairs), sum(outcomes), max(longest), any(ends), max(largest), max(cancellation), suspect

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 from numpy.typing import ArrayLike
 
 from mdpkit._jit import Codes, Flags, Floats, Ints
+from mdpkit._ranks import Strips
 from mdpkit.model.labels import Labels
 
 Sense = Literal["reward", "cost"]
@@ -41,7 +42,7 @@ class Description:
     ends: Flags | None = None  # [outcomes] the episode ends on reaching the successor; needs `outcome_reward`
     end_probability: Floats | None = None  # [pairs] needs `pair_reward`
     options: Options
-    own: range | None = None  # only these states are described; the rest are left to others
+    own: Strips | None = None  # only these states are described; the rest are left to others
     by_text: bool = False  # the labels came from a file, so options match them by their text
     place: Callable[[int], str] | None = None  # where an outcome stands, such as "row 7 of plan.csv"
 

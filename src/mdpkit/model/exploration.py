@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpkit._jit import Codes, Flags, Floats, Ints
+from mdpkit._ranks import Strips, left_to_others
 from mdpkit.errors import LimitError, ModelError
 from mdpkit.model.labels import Labels, native
 
 MAX_OUTCOMES_OF_A_PAIR = 2_000_000  # stops a generator that never ends
+WAY_OUT = (
+    "With grid= and outcomes compiled by numba.njit, stored=False computes transitions on the fly instead."
+)
 
 
 class Search(NamedTuple):
@@ -21,7 +25,7 @@ class Search(NamedTuple):
     terminal: list[Any]
     closed: bool  # the seeds are all the states there are
     max_states: int
-    own: range | None = None  # ask only about these of the seeds
+    own: Strips | None = None  # ask only about these of the seeds
 
     def terminal_flags(self) -> Flags:
         terminal = np.zeros(len(self.seeds), np.bool_)
@@ -32,7 +36,7 @@ class Search(NamedTuple):
         """For each seed, whether to pass it over."""
         unasked = self.terminal_flags()
         if self.own is not None:
-            unasked[: self.own.start] = unasked[self.own.stop :] = True
+            unasked |= left_to_others(self.own, len(unasked))
         return unasked
 
 
@@ -69,7 +73,7 @@ def refuse_successor(search: Search, state: Any, action: Any, successor: Any) ->
         )
     return LimitError(
         f"{arrival}, which takes the model past {search.max_states:,} states. "
-        "Check that the states are bounded, or raise max_states."
+        f"Check that the states are bounded, or raise max_states. {WAY_OUT}"
     )
 
 

@@ -35,6 +35,7 @@ from mdpkit.model.exploration import (
 )
 from mdpkit.model.labels import ArrayLabels, Labels, encode, native
 from mdpkit.model.scouting import scout
+from mdpkit.model.sizing import refuse_if_too_large
 
 _MOST_ACTIONS_IN_A_TUPLE = 200
 _OUTCOMES_BEFORE_SCOUTING = 30_000_000  # the scout is plain Python, so it only pays late
@@ -99,7 +100,7 @@ def explore_compiled(search: Search) -> Found | None:
         rows = space.rows[: cursor[_STATES]]
         return ArrayLabels((rows if type(like) is tuple else rows[:, 0]).copy())
 
-    budget, may_scout = 16, not search.closed
+    budget, next_look = 16, math.inf if search.closed else _OUTCOMES_BEFORE_SCOUTING
     while cursor[_NEXT_STATE] < cursor[_STATES]:
         began = time.perf_counter()
         try:
@@ -107,9 +108,12 @@ def explore_compiled(search: Search) -> Found | None:
         except Exception as error:
             error.add_note(f"State {label(space.rows[cursor[_NEXT_STATE]], like)!r} was being listed.")
             raise
-        if may_scout and cursor[_OUTCOMES] > _OUTCOMES_BEFORE_SCOUTING:
-            may_scout, known = False, states_found()
-            scout(search, set(known), len(known), known[-1], int(cursor[_OUTCOMES]))
+        if (listed := int(cursor[_OUTCOMES])) > next_look:
+            known = states_found()
+            if next_look == _OUTCOMES_BEFORE_SCOUTING:
+                scout(search, set(known), len(known), known[-1], listed)
+            refuse_if_too_large(search._replace(seeds=known), listed)
+            next_look *= 2
         done = cursor[_NEXT_STATE] / cursor[_STATES]
         if status == _PAUSED:
             budget = budget * 2 if time.perf_counter() - began < _SECONDS_IN_A_CALL else budget // 2 + 1

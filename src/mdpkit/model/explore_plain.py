@@ -25,6 +25,7 @@ from mdpkit.model.exploration import (
 from mdpkit.model.label_values import natives
 from mdpkit.model.labels import Labels
 from mdpkit.model.scouting import scout
+from mdpkit.model.sizing import refuse_if_too_large
 
 _OUTCOMES_IN_A_BATCH = 4000
 _OUTCOMES_BEFORE_SCOUTING = 2_000_000
@@ -51,7 +52,7 @@ def explore_plain(search: Search) -> Found:
     most = 0 if search.closed else search.max_states
     batch, listing = _Batch([], [], [], [0] * 256, [0] * 256, [0] * 256), _Listing(states, fixed)
     state_stops, taken, pair_stops, successors, probabilities, rewards = batch
-    at, may_scout = 0, not search.closed
+    at, next_look = 0, math.inf if search.closed else _OUTCOMES_BEFORE_SCOUTING
 
     for index, state in enumerate(states):  # grows as states are found
         action = _NO_ACTION_YET
@@ -82,9 +83,11 @@ def explore_plain(search: Search) -> Found:
                 listing.add(batch)
                 at, done = 0, index / len(states) if search.closed else None
                 progress.report("Listing outcomes: {:,} states so far", index, done=done)
-                if may_scout and listing.outcomes > _OUTCOMES_BEFORE_SCOUTING:
-                    may_scout = False
-                    scout(search, positions, len(states), states[-1], listing.outcomes)
+                if listing.outcomes > next_look:
+                    if next_look == _OUTCOMES_BEFORE_SCOUTING:
+                        scout(search, positions, len(states), states[-1], listing.outcomes)
+                    refuse_if_too_large(search._replace(seeds=Labels(states)), listing.outcomes)
+                    next_look *= 2
         except Exception as error:
             _explain(error, f"State {state!r}" if action is _NO_ACTION_YET else name_pair(state, action))
             raise

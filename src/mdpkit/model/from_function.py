@@ -10,7 +10,7 @@ import numpy as np
 
 from mdpkit._checks import whole_number
 from mdpkit._jit import Codes
-from mdpkit._ranks import own_block
+from mdpkit._ranks import own_strips
 from mdpkit.errors import ArgumentError, LimitError, ModelError
 from mdpkit.model import computed
 from mdpkit.model.description import Description, Options, listed
@@ -58,7 +58,7 @@ def describe_function(
     describe = partial(_describe, options=options, terminal_as_given=terminal_as_given)
     if given is not None:
         _check_terminal(terminal_as_given, seeds)
-        search = search._replace(own=own_block(len(seeds)))
+        search = search._replace(own=own_strips(len(seeds)))
     if not stored:
         return never_stored(search, options, describe)
     if given is not None:

@@ -14,8 +14,10 @@ from mdpkit.model.description import Description, Options, Sense
 from mdpkit.model.exploration import Search
 from mdpkit.model.labels import Labels, encode
 from mdpkit.model.share import Share, share_of
-from mdpkit.model.sizing import sample
+from mdpkit.model.sizing import ranks_here, require_memory, sample
 from mdpkit.model.validate import check_options, start_vector, validate
+
+_BYTES_A_STATE = 64  # while solving
 
 
 class InPart(NamedTuple):
@@ -28,13 +30,16 @@ class InPart(NamedTuple):
 
 
 def never_stored(search: Search, options: Options, describe: Callable[[Search], Description]) -> InPart:
+    count = len(search.seeds)
+    needed = _BYTES_A_STATE * count * ranks_here(search)
+    require_memory(needed, f"Even unstored, the model has {count:,} values", "Give a smaller grid.")
     sense, sampled = check_options(options), sample(search)
     sign = 1.0 if sense == "reward" else -1.0
     rules, actions = computed.compile_rules(search, sign)
-    work = computed.WORK_AN_OUTCOME * sampled.outcomes + 20 * len(search.seeds)
+    work = computed.WORK_AN_OUTCOME * sampled.outcomes + 20 * count
     census, terminal = computed.take_census(search, rules, bool(options.get("normalise")), work)
     if census.suspect >= 0:
-        validate(describe(search._replace(own=range(census.suspect, census.suspect + 1))))
+        validate(describe(search._replace(own=[range(census.suspect, census.suspect + 1)])))
         raise ModelError(
             f"State {search.seeds[census.suspect]!r} leads outside the grid, or does not always give the "
             "same outcomes. With stored=False, the function must depend on its arguments alone."

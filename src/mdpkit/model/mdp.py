@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdpkit._jit import Codes, Flags, Floats, Indices, Ints
-from mdpkit._ranks import own_block
+from mdpkit._ranks import own_strips
 from mdpkit.errors import ArgumentError
 from mdpkit.files.archive import Saveable
 from mdpkit.files.paths import FilePath
@@ -202,7 +202,7 @@ class MDP(Saveable):
         require(isinstance(model.objective, Objective | None), "an objective")
         sizes = len(model.states), len(model.actions)
         model.start_distribution, model._given = stored_model.restore_start(fields, sizes[0]), None
-        if isinstance(fields["successor"], np.memmap) and (own := own_block(sizes[0])) is not None:
+        if isinstance(fields["successor"], np.memmap) and (own := own_strips(sizes[0])) is not None:
             held = stored_model.restore_dynamics(own_fields(fields, sizes[0], own), *sizes, model.sign)
             model.part = share_of(*held, own, fingerprint(fields))
             model.is_terminal = np.array(fields["pair_action"][fields["first_pair"][:-1]] == NO_ACTION)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from mdpkit._jit import Codes, Flags, Floats, Ints, offsets_of, plain, spread
+from mdpkit._ranks import left_to_others
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.model.description import Description, Options, Sense, listed
 from mdpkit.model.dynamics import END, NO_ACTION, UNIT, Dynamics, Outcomes
@@ -66,7 +67,7 @@ def validate(model: Description) -> Validated:
         kept &= ~leaving
     _check_sums(model, checked.total, kept)
     if model.own is not None:
-        terminal[: model.own.start] = terminal[model.own.stop :] = True
+        terminal |= left_to_others(model.own, states)
 
     source = _in_order(model, kept)
     counts = np.bincount(model.pair_state[source], minlength=states)

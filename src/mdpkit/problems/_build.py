@@ -11,8 +11,10 @@ from mdpkit._checks import number
 from mdpkit._jit import Flags, Floats
 from mdpkit.errors import ArgumentError, LimitError
 from mdpkit.model.description import Description, Sense
+from mdpkit.model.exploration import WAY_OUT
 from mdpkit.model.labels import Labels, RangeLabels, as_labels
 from mdpkit.model.mdp import MDP
+from mdpkit.model.sizing import BYTES_AN_OUTCOME, require_memory
 
 MAX_OUTCOMES = 10**9
 
@@ -75,11 +77,14 @@ def build(
 
 def check_size(*factors: int) -> None:
     """Refuse a model with this many outcomes before any array is made."""
-    if math.prod(factors) > MAX_OUTCOMES:
+    outcomes = math.prod(factors)
+    advice = f"Choose smaller ones, or write the model for from_function. {WAY_OUT}"
+    if outcomes > MAX_OUTCOMES:
         raise LimitError(
             f"These parameters give more than {MAX_OUTCOMES:,} outcomes, the most that a ready-made problem "
-            "stores. Choose smaller ones."
+            f"stores, in about {BYTES_AN_OUTCOME * MAX_OUTCOMES / 1e9:.0f} GB. {advice}"
         )
+    require_memory(BYTES_AN_OUTCOME * outcomes, f"These parameters give {outcomes:,} outcomes", advice)
 
 
 def rates(values: object, name: str, count: int | None = None) -> Floats:

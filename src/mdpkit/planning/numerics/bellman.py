@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mdpkit._hints import greatest, least
 from mdpkit._jit import Floats, Indices, jitable, kernel
-from mdpkit._ranks import ranks
+from mdpkit._ranks import Strips, ranks
 from mdpkit.model.dynamics import UNIT, Dynamics, state_count
 from mdpkit.planning.numerics.blocks import Summary, over_states
 from mdpkit.planning.numerics.chain import PolicyChain, Sweeper
@@ -59,7 +59,7 @@ class Bellman:
         self._ceiling = self._last = _NOTHING
         self._rise = 0.0
 
-    def _begin(self, states: int, discount: float, can_end: bool, own: range | None) -> None:
+    def _begin(self, states: int, discount: float, can_end: bool, own: Strips | None) -> None:
         self.states, self.discount, self.can_end = states, discount, can_end
         self.own = own  # this rank's states, if others have the rest
         self.target = 0.0  # the width at which the caller will be content
@@ -128,12 +128,11 @@ class Bellman:
 
     def _few_can_win(self, values: Floats) -> bool:
         """Whether picking rows out would be faster than reading them all in order."""
-        model, own = self.model, self.own or range(self.states)
+        model, own = self.model, self.own or [range(self.states)]
         if self.work < 20 * SMALL_WORK:
             return True
-        share = _rival_share(
-            model, self.discount, values, self._ceiling, self._rise, self.choice, own.start, own.stop
-        )
+        arguments = model, self.discount, values, self._ceiling, self._rise, self.choice
+        share = sum(_rival_share(*arguments, strip.start, strip.stop) for strip in own) / len(own)
         length = len(model.successor) / len(model.end)
         return share * (length + _PICKING_A_ROW) < length + 2
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpkit._hints import greatest, least
 from mdpkit._jit import Floats, Indices, jitable, kernel, signed
-from mdpkit._threads import over_blocks
+from mdpkit._ranks import Strips, over_own
 from mdpkit.model.dynamics import Dynamics, state_count
 from mdpkit.planning.numerics.blocks import Summary, over_states
 from mdpkit.planning.numerics.expectation import AHEAD, expect, prefetch_row
@@ -39,10 +39,11 @@ class Sweeper(Protocol):
 class PolicyChain:
     """Holds the chain of a changing policy, touching only the states whose choice changed."""
 
-    def __init__(self, model: Dynamics, *, copy_rows: bool = True, own: range | None = None) -> None:
+    def __init__(self, model: Dynamics, *, copy_rows: bool = True, own: Strips | None = None) -> None:
         self._model, self._states, self._own = model, state_count(model), own
         rows, entries, states = len(model.end), len(model.successor), self._states
-        self._copies = copy_rows and rows > 2 * states + 1 and 50_000 < entries < _COPIED_ROW * rows
+        owned = states if own is None else sum(map(len, own))
+        self._copies = copy_rows and rows > 2 * owned + 1 and 50_000 < entries < _COPIED_ROW * rows
         self._held = np.full(states, len(model.reward), np.uint32)
         start, successor, probability = np.empty(states, np.uint32), model.successor, model.probability
         if self._copies:
@@ -55,7 +56,8 @@ class PolicyChain:
 
     def follow(self, choice: Indices) -> Chain:
         work = self.work if self._copies else self._states
-        over_blocks(_gather, self._states, work, self._model, choice, self._held, self._copies, self.chain)
+        arguments = self._model, choice, self._held, self._copies, self.chain
+        over_own(_gather, self._states, self._own, work, *arguments)
         return self.chain
 
     def sweep(

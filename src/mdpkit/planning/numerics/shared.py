@@ -8,7 +8,7 @@ from mdpkit.planning.numerics.chain import PolicyChain
 
 
 class SharedBellman(Bellman):
-    """Whatever a method decides by is the greatest over the ranks, so that all take the same steps."""
+    """Whatever a method decides by is the same on every rank, so that all take the same steps."""
 
     whole = False
 
@@ -19,9 +19,11 @@ class SharedBellman(Bellman):
             part.pair_action,
             PolicyChain(part.dynamics, own=part.own),
         )
-        facts = self.rounding, self.reward_error, self.can_end, self.work, self.pairs, self._chain.work
-        self.rounding, self.reward_error, can_end, *sizes = ranks().meet(facts).max(axis=0).tolist()
-        self.can_end, (self.work, self.pairs, self._chain.work) = bool(can_end), map(int, sizes)
+        facts = self.rounding, self.reward_error, self.can_end, self._chain.work, self.work, self.pairs
+        everyones = ranks().meet(facts)
+        self.rounding, self.reward_error, can_end, sweep_work, work, _ = everyones.max(axis=0).tolist()
+        self.can_end, self._chain.work, self.work = bool(can_end), int(sweep_work), int(work)
+        self.pairs = self.states + int((everyones[:, -1] - self.states).sum())
 
     def actions_chosen(self) -> Codes:
         actions = self._pair_action.take(self.choice)
