@@ -85,6 +85,24 @@ def test_continuous_states_get_fitted_q_iteration(tmp_path):
     assert holds(run.estimate, drifting_value(lambda place: place < 0, 0.7, 40))
 
 
+@pytest.mark.parametrize(
+    "method",
+    [
+        mk.FittedQIteration(),
+        mk.FittedQIteration(features=lambda place, move: [1, np.sum(place) * (move == "left")]),
+        mk.REINFORCE(epochs=1),
+    ],
+    ids=["bumps", "by action", "softmax"],
+)
+def test_a_linear_policy_is_judged_as_if_asked_in_each_state(method):
+    logs = mk.Logs.from_table(drifting_frame(40), ending="truncated")
+    policy = mk.learn(logs, method, discount=0.7).policy
+    at_once, one_by_one = (
+        mk.estimate(logs, each, mk.DoublyRobust(), discount=0.7) for each in (policy, policy.probabilities)
+    )
+    assert at_once.value == pytest.approx(one_by_one.value, rel=1e-9)
+
+
 def test_a_run_is_saved_whole(tmp_path):
     run = mk.learn(mk.Logs.collect(ending_model().env(), HABIT, episodes=50), discount=1, behaviour=HABIT)
     run.save(tmp_path / "run.mdpkit")

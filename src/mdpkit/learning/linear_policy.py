@@ -1,7 +1,7 @@
 """The greedy policy of a linear Q."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -42,13 +42,23 @@ class LinearPolicy(Policy, Saveable):
             raise ArgumentError("This policy's features are not a function, so it has them already.")
         return dataclasses.replace(self, features=dataclasses.replace(self.features, function=function))
 
-    def _scores(self, state: Any, mask: ArrayLike | None = None) -> Floats:
+    def _scores_in(self, states: Sequence[Any]) -> Floats:
+        """Shaped [states, actions]."""
         if self.features.by_action:
-            index, value = self.features.encode([state] * len(self.actions), list(self.actions))
-            scores = (self.weights[0, index] * value).sum(axis=1)
+            each = [state for state in states for _ in self.actions]
+            index, value = self.features.encode(each, list(self.actions) * len(states))
         else:
-            index, value = self.features.encode([state])
-            scores = self.weights[:, index[0]] @ value[0]
+            index, value = self.features.encode(states)
+        scores: Floats = (self.weights.take(index, axis=1) * value).sum(axis=2)
+        return scores.T.reshape(len(states), -1)
+
+    def chances_in(self, states: Sequence[Any]) -> Floats:
+        """The probability of each of `actions` in many states at once, shaped [states, actions]."""
+        best = self._scores_in(states).argmax(axis=1)
+        return np.equal.outer(best, np.arange(len(self.actions))).astype(np.float64)
+
+    def _scores(self, state: Any, mask: ArrayLike | None = None) -> Floats:
+        scores: Floats = self._scores_in([state])[0]
         return scores if mask is None else np.where(policy_mask(mask, len(scores)), scores, -np.inf)
 
     def __call__(

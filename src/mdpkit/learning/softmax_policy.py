@@ -1,17 +1,19 @@
 """A softmax policy over linear features."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdpkit._jit import Floats
 from mdpkit.errors import PolicyError
 from mdpkit.files.archive import Saveable
 from mdpkit.files.storable import require
 from mdpkit.learning.linear_policy import LinearPolicy
+from mdpkit.model.labels import Labels
 from mdpkit.model.policy import Policy
 
 
@@ -31,6 +33,10 @@ class SoftmaxPolicy(Policy, Saveable):
 
     def __post_init__(self) -> None:
         require(isinstance(self.scores, LinearPolicy) and isinstance(self.critic, LinearPolicy), "weights")
+
+    @property
+    def actions(self) -> Labels:
+        return self.scores.actions
 
     def greedy(self) -> Policy:
         """The policy that always takes its likeliest action."""
@@ -53,13 +59,17 @@ class SoftmaxPolicy(Policy, Saveable):
         if not isinstance(rng, np.random.Generator):
             raise PolicyError("This policy is stochastic. Pass rng=np.random.default_rng(), or use greedy().")
         scores = self.scores._scores(state, mask)
-        return self.scores.actions[(scores + rng.gumbel(size=len(scores))).argmax()]
+        return self.actions[(scores + rng.gumbel(size=len(scores))).argmax()]
 
     def probabilities(
         self, state: Any, *, step: int | None = None, mask: ArrayLike | None = None
     ) -> dict[Any, float]:
         chances = softmax(self.scores._scores(state, mask)).tolist()
-        return {action: chance for action, chance in zip(self.scores.actions, chances, strict=True) if chance}
+        return {action: chance for action, chance in zip(self.actions, chances, strict=True) if chance}
+
+    def chances_in(self, states: Sequence[Any]) -> Floats:
+        """The same for many states at once, shaped [states, actions]."""
+        return np.asarray(softmax(self.scores._scores_in(states)))
 
     def value(self, state: Any) -> float:
         return sum(

@@ -15,6 +15,7 @@ from mdpkit.model.validate import numbers
 _MOST_BUMPS = 64
 _ROWS_A_BUMP = 40
 _SAMPLE = 5000
+_CACHED_POINTS = 512
 
 
 @storable
@@ -51,11 +52,17 @@ class Bumps(Features):
         return self
 
     def at(self, points: Floats) -> Floats:
-        standard = (points - self.mean) / self.scale
-        bumps = _distances(standard, self.centres)
-        bumps -= bumps.min(axis=1, keepdims=True)
-        bumps = np.exp(np.maximum(bumps / -self.width, -60, out=bumps), out=bumps)
-        return np.hstack([bumps / bumps.sum(axis=1, keepdims=True), standard])
+        features, count = np.empty((self.size, len(points))), len(self.centres)
+        heights = (self.centres**2).sum(axis=1, keepdims=True) / self.width
+        for first in range(0, len(points), _CACHED_POINTS):
+            some = slice(first, first + _CACHED_POINTS)
+            features[count:, some] = (standard := (points[some] - self.mean) / self.scale).T
+            # Only differences between the distances count, so the point's own length drops out.
+            bumps = (2 / self.width * self.centres) @ standard.T - heights
+            bumps -= bumps.max(axis=0)
+            np.exp(np.maximum(bumps, -60, out=bumps), out=bumps)
+            np.multiply(bumps, 1 / bumps.sum(axis=0), out=features[:count, some])
+        return features.T
 
     def encode(self, states: Sequence[Any], actions: Sequence[Any] | None = None) -> Rows:
         points = numbers(states, "A state").reshape(len(states), -1)

@@ -1,6 +1,6 @@
 """A policy's action values by repeated regression on linear features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -51,13 +51,14 @@ class LinearValues:
         by_state = np.einsum("sa,sa->s", self._policy(step), excess)
         return guess + excess[self.regression.pairs], guess + np.append(by_state, 0.0)
 
-    def at(self, step: int) -> tuple[Floats, Floats, Floats]:
-        """The values of the pairs and of the nodes at a step, and of the nodes one step later."""
-        pair, node = self._values(self.weights[step], step)
-        if not self.question.horizon:
-            return pair, node, node
-        last = step + 1 == self.question.horizon
-        return pair, node, 0 * node if last else self._values(self.weights[step + 1], step + 1)[1]
+    def by_step(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """The values of the pairs and of the nodes at each step, and of the nodes one step later."""
+        pair, node = self._values(self.weights[0], 0)
+        for step in range(1, len(self.weights)):
+            later = self._values(self.weights[step], step)
+            yield pair, node, later[1]
+            pair, node = later
+        yield pair, node, 0 * node if self.question.horizon else node
 
     def onward(self, after: Floats) -> Floats:
         """The value of where each move leads."""
@@ -79,12 +80,12 @@ class LinearValues:
             arriving = _fixed_point(
                 lambda visits: model.start + pushed(leverage_of(visits, 0)), arriving.shape
             )
-        for step in range(model.rows):
-            leverage, (pair, _, after) = leverage_of(arriving, step), self.at(step)
+        for step, (pair, _, after) in enumerate(self.by_step()):
+            leverage = leverage_of(arriving, step)
             slope += leverage[moves.pair]
             offset += leverage[moves.pair] * (model.discount * self.onward(after) - pair[moves.pair])
             arriving = pushed(leverage)
-        first, logs = self.at(0)[1][question.first_state], question.logs
+        first, logs = self._values(self.weights[0], 0)[1][question.first_state], question.logs
         terms = (slope[logs.move] * logs.reward + offset[logs.move]) * question.counted
         influence = np.add.reduceat(terms, logs.start[:-1]) + first / len(first)
         return sampled(float(first.mean()), influence - influence.mean())
@@ -116,8 +117,7 @@ def linear_control(question: Question, design: Design, folds: int, ridge: float 
     step, row_fold = logs.step_numbers(), np.repeat(fold, logs.lengths)
     for held in range(folds):
         values = LinearValues(question, design, pooled(tallies[:held] + tallies[held + 1 :]), ridge)
-        for at in range(min(values.model.rows, int(question.lengths.max()))):
-            pair, node, after = values.at(at)
+        for at, (pair, node, after) in zip(range(question.lengths.max()), values.by_step(), strict=False):
             onward, own = values.onward(after), fold == held
             rows = np.flatnonzero((row_fold == held) & ((step == at) | (not question.horizon)))
             move = logs.move[rows]

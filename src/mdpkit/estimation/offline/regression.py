@@ -1,6 +1,7 @@
 """Least squares from logged pairs to the values of every state and action."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,13 @@ class Design:
         if self.matrix.nnz > _DENSE_SHARE * self.matrix.shape[0] * self.matrix.shape[1]:
             self.matrix = self.matrix.toarray()
 
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each feature's greatest magnitude, or 1 if it is always 0."""
+        ends = [end(axis=0) for end in (self.matrix.min, self.matrix.max)]
+        low, high = (np.ravel(end.todense() if sparse.issparse(end) else end) for end in ends)
+        return np.where((sizes := np.maximum(-low, high)) > 0, sizes, 1.0)
+
     def predict(self, weights: Floats) -> Floats:
         """From weights shaped [features, actions or 1], to [states, actions]."""
         return np.asarray(self.matrix @ weights).reshape(self.shape)
@@ -76,7 +84,7 @@ class Regression:
         self.count = model.count if model.rows == 1 and model.episodes.horizon else model.count * ~astray
         counts = self._table(self.count)
         columns = [counts.ravel()] if design.by_action else list(counts.T)
-        self._solvers = [_solver(design.matrix, column, ridge) for column in columns]
+        self._solvers = [_solver(design, column, ridge) for column in columns]
 
     def _table(self, by_pair: Floats) -> Floats:
         table = np.zeros(self.design.shape)
@@ -97,13 +105,10 @@ class Regression:
         )
 
 
-def _solver(matrix: Any, count: Floats, ridge: float) -> Callable[[Floats], Floats]:
+def _solver(design: Design, count: Floats, ridge: float) -> Callable[[Floats], Floats]:
     used = np.flatnonzero(count)
-    rows = matrix[used]
+    rows = design.matrix[used]
     gram = sparse.csc_array(rows.T @ (sparse.diags_array(count[used]) @ rows))
     # In proportion to each feature's own size, so that its units do not matter.
-    size = np.asarray(
-        abs(matrix).max(axis=0).todense() if sparse.issparse(matrix) else abs(matrix).max(axis=0)
-    ).ravel()
-    penalty = sparse.diags_array(ridge * np.where(size > 0, size, 1.0) ** 2)
+    penalty = sparse.diags_array(ridge * design.sizes**2)
     return splu(sparse.csc_array(gram + penalty), "MMD_AT_PLUS_A", 0.0).solve  # type: ignore[no-any-return]

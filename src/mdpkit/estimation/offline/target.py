@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -10,16 +10,30 @@ from scipy import sparse
 from mdpkit._jit import Flags, Floats
 from mdpkit.errors import PolicyError
 from mdpkit.experience.logs.logs import Logs
+from mdpkit.experience.logs.vectors import as_matrix
 from mdpkit.model.as_policy import PolicyLike, as_policy, by_step, is_table, places_among, respelled
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, RangeLabels, native
-from mdpkit.model.policy import Mixture, Policy, TablePolicy
+from mdpkit.model.policy import Mixture, Policy, TablePolicy, tabulate
+
+_STATES_AT_ONCE = 1024
 
 
 class PartlyListed(Policy):
     """A policy that lists most states in a table, which is far quicker to read than to ask."""
 
     table: TablePolicy
+
+
+@runtime_checkable
+class Vectorised(Protocol):
+    """A policy that is far quicker to ask about many states at once."""
+
+    @property
+    def actions(self) -> Labels: ...
+
+    def chances_in(self, states: Any) -> Floats:
+        """Shaped [states, actions]."""
 
 
 class Target:
@@ -39,7 +53,8 @@ class Target:
             parts.append(self._tables(own, places_among(logs.states, own.states)))
             needed &= np.diff(parts[0][0].indptr) == 0
         if is_asked:
-            own = _asked(policy, logs, needed)
+            at_once = logs.continuous and isinstance(policy, Vectorised)
+            own = (_asked_at_once if at_once else _asked)(policy, logs, needed)
             parts.append(self._tables(own, np.arange(len(logs.states))))
         self.horizon = own.horizon
         for table in (table for part in parts for table in part):
@@ -109,6 +124,15 @@ def ask(policy: Any, state: Any, step: int | None = None) -> Any:
         known = not isinstance(policy, TablePolicy) or policy.states.match(state) >= 0
         return (policy.probabilities(state, step=step) or None) if known else None
     return policy.get(state) if isinstance(policy, Mapping) else policy(state)
+
+
+def _asked_at_once(policy: Any, logs: Logs, needed: Flags) -> TablePolicy:
+    asked, states = np.flatnonzero(needed), RangeLabels(len(needed))
+    points = np.array_split(as_matrix(logs.states)[asked], len(asked) // _STATES_AT_ONCE + 1)
+    chances = np.concatenate([policy.chances_in(some) for some in points])
+    row, action = np.nonzero(chances)
+    table = tabulate(states, policy.actions, asked[row], action.astype(np.int32), chances[row, action])
+    return TablePolicy(states, policy.actions, table)
 
 
 def _asked(policy: Any, logs: Logs, needed: Flags) -> TablePolicy:

@@ -1,11 +1,12 @@
 """Fitted Q iteration."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mdpkit import progress
 from mdpkit._checks import whole_number
@@ -35,8 +36,8 @@ class RaisedLinearPolicy(LinearPolicy):
     def from_stored(cls, fields: dict[str, Any]) -> Self:
         return dataclasses.replace(super().from_stored(fields), floor=float(fields["floor"]))
 
-    def _scores(self, state: Any, mask: ArrayLike | None = None) -> Floats:
-        return self.floor + super()._scores(state, mask)
+    def _scores_in(self, states: Sequence[Any]) -> Floats:
+        return self.floor + super()._scores_in(states)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +65,8 @@ class FittedQIteration(LogLearner):
         floor = low if np.isfinite(low) else min(worst, sign * model.guess[0])
         # An action that the logs never show, in a labelled state or at all, may not even be allowed.
         barred = np.full(design.shape, -np.inf)
-        barred[slice(None) if logs.continuous else model.state, logs.moves.pair_action] = 0.0
+        taken = logs.moves.pair_action
+        barred[(..., np.unique(taken)) if logs.continuous else (model.state, taken)] = 0.0
         barred[np.isinf(barred).all(axis=1)] = 0.0
 
         value = np.full(model.nodes, 0.0 if episodes.horizon else sign * model.guess[0])
@@ -72,7 +74,7 @@ class FittedQIteration(LogLearner):
         for done in range(rounds := min(episodes.horizon or self.iterations, self.iterations)):
             weights = regression.fit(sign * model.backup(sign * value) - floor)
             scores = floor + design.predict(weights) + barred
-            before, value = value, np.append(np.clip(scores.max(axis=1), *bounds), value.mean())
+            before, value = value, np.append(np.clip(reduce(np.maximum, scores.T), *bounds), value.mean())
             if not abs(value).max() < 1e6 * (abs(logs.reward).max() * rounds + abs(floor)) + 1:
                 raise ConvergenceError(
                     "Fitted Q iteration diverged on these features. Use others, a larger ridge, or a smaller "
