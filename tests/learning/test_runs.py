@@ -30,6 +30,7 @@ def assert_same(run, other):
     [
         *((GRID.env(max_steps=9), method()) for method in (mk.QLearning, mk.SARSA, mk.DoubleQLearning)),
         (GRID.env(), mk.ModelBased()),
+        (mk.problems.garnet().env(), mk.QLearning()),  # its loss is measured at some checkpoints only
         (GRID.env(), mk.LinearQLearning(target_period=7)),
         *(
             (RIVER.env(), m())
@@ -106,6 +107,12 @@ def test_a_function_of_features_is_given_again_after_loading(tmp_path):
         run.policy([0.0])
     assert run.policy.with_features(features)([0.0]) == 1
     assert run.resume(continuous_corridor(), method, steps=10).value([0.5]) == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_larger_model_has_its_loss_measured_at_each_doubling_and_at_the_end():
+    run = mk.learn(mk.problems.garnet().env(), mk.QLearning(), steps=3072)
+    assert run.curve.steps[~np.isnan(run.curve.loss)].tolist() == [64, 128, 256, 512, 1024, 2048, 3072]
+    assert run.curve.loss[-1] == run.loss > 0
 
 
 def test_the_curve_stays_short_and_ends_at_the_result():

@@ -15,8 +15,9 @@ from mdpkit.planning.evaluate import evaluate
 from mdpkit.planning.results import Evaluation, Solution
 from mdpkit.planning.solve import solve
 
-# In transitions × steps: what is cheap to evaluate at every checkpoint, and what is cheap to solve once.
-_SMALL_MODEL, _MODEST_MODEL = 50_000, 2_000_000
+# In transitions × steps: what is cheap to evaluate at every checkpoint, what is so each time the steps have
+# doubled, and what is cheap to solve once.
+_TINY_MODEL, _SMALL_MODEL, _MODEST_MODEL = 3000, 50_000, 2_000_000
 _STEPS_A_TRANSITION = 10
 
 
@@ -63,9 +64,10 @@ class Judge:
             gaps = self._mdp.sign * (best - q)
         return np.where(gaps > 2 * optimum.error_bound, gaps, 0.0)
 
-    def measure(self, learner: Learner, steps_since: int) -> tuple[float, float]:
+    def measure(self, learner: Learner, steps_since: int, last: bool) -> tuple[float, float]:
         """The loss and the regret, or NaN where they would cost more than the steps since the last did."""
-        affordable = self._size <= _SMALL_MODEL or steps_since >= _STEPS_A_TRANSITION * self._size
+        cheap = _SMALL_MODEL if last or 2 * steps_since >= learner.tally.steps else _TINY_MODEL
+        affordable = self._size <= max(cheap, steps_since // _STEPS_A_TRANSITION)
         visits = learner.visits() if affordable or self._size <= _MODEST_MODEL else None
         loss = self.loss(learner.policy()) if affordable else math.nan
         return loss, math.nan if visits is None else self.regret(visits)

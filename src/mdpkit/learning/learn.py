@@ -111,10 +111,12 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkp
     points = [] if earlier is None else _restore(learner, earlier)
     judge = None if task.mdp is None else Judge(task.mdp, task.objective)
 
-    def measure() -> None:
+    def measure(last: bool = False) -> None:
         steps, episodes, total = learner.tally
+        if points and points[-1].steps == steps:
+            points.pop()
         judged = max((point.steps for point in points if not math.isnan(point.loss)), default=0)
-        loss, regret = judge.measure(learner, steps - judged) if judge else (math.nan, math.nan)
+        loss, regret = judge.measure(learner, steps - judged, last) if judge else (math.nan, math.nan)
         points.append(Point(steps, episodes, task.sign * total + 0.0, loss, regret))
 
     def so_far(interrupted: bool = True) -> Run:
@@ -147,9 +149,10 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkp
         return so_far()
 
     keep = None if checkpoint is None else saving_now_and_then(checkpoint, checked_so_far)
+    if points and points[-1].steps == learner.tally.steps:
+        measure()  # again, as a run that did not stop there would have
     interrupted = drive(learner, task.steps, task.episodes, measure, keep)
-    if not points or points[-1].steps < learner.tally.steps:
-        measure()
+    measure(last=True)
     run = so_far(interrupted)
     if checkpoint is not None:
         run.save(checkpoint)
