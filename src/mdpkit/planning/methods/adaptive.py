@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdpkit._jit import Floats
+from mdpkit._jit import Floats, Ints
 from mdpkit.planning.method import IterativeMethod
 from mdpkit.planning.numerics import gauss_seidel
 from mdpkit.planning.numerics.bellman import Bellman, Step
@@ -22,6 +22,7 @@ _A_CALL = 20_000  # the Python around a few kernels
 _SWEPT, _SOLVED = 0.2, 0.02  # the least that each kind of evaluation shrinks a residual
 _FEW_SWEEPS = 25  # cost no more than the cheapest solve
 _SLOW = 200  # sweeps still needed, beyond which the order of the states is worth finding
+_FLOODED = 1000  # states, below which backing them all up in any order costs little
 _DEEP = 12  # layers between the exits and the farthest state, from which that order matters
 
 
@@ -68,6 +69,7 @@ class _Run:
             self.solves = len(bellman.model.successor) < 1.6 * len(bellman.model.end)
         self.small = self.unshared_work < _A_CALL  # finding the order then costs less than trying sweeps
         self.predecessors: Graph | None = None
+        self.deep: bool | None = None
 
     @cached_property
     def chain(self) -> Sweeper:
@@ -96,11 +98,20 @@ class _Run:
                 shift = self.shift + (self.policy.charge if self.solves else 0.0)
                 calm = max(self.residual, self.bellman.target)
                 sources = np.flatnonzero(step.improved - step.values > shift + calm)
-                if len(sources) <= budget:
+                if 0 < len(sources) <= budget and self.has_room_for_a_front(self.predecessors, sources):
                     arguments = step.values, step.choice, sources, self.predecessors, calm, budget
                     gauss_seidel.spread_improvement(self.bellman.model, self.discount, shift, *arguments)
                     return step.values
         return step.improved - self.shift
+
+    def has_room_for_a_front(self, predecessors: Graph, sources: Ints) -> bool:
+        """Where a few steps link most states, as hubs do, passing an improvement back only floods them."""
+        if self.deep is None:
+            states = self.bellman.states
+            self.deep = states < _FLOODED or bool(
+                np.diff(search(predecessors, sources[:1]).first).max() < states / 4
+            )
+        return self.deep
 
     def goal(self, loosest: float) -> float:
         """The residual to which the policy is worth evaluating: about what the next improvement will add."""
@@ -115,7 +126,8 @@ class _Run:
             and self.bellman.whole
             and 2 * (self.solving_work - 4 * _A_CALL) <= _FEW_SWEEPS * self.chain.work
         )
-        if self.discount < 1 and not solving_is_cheap:
+        # At discount 1, a model that has needed a solve may have ties that only a solve's charge breaks.
+        if not (solving_is_cheap if self.discount < 1 else self.solves or self.small):
             self.chain.follow(self.step.choice)
             goal = self.goal(_SWEPT if self.remaining < _SLOW else self.loosest)
             values = self.sweep(values, goal, self.width)
