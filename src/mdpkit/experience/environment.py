@@ -40,24 +40,25 @@ class ModelEnv(gymnasium.Env[int, int]):
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._state == END:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        if not self.action_space.contains(action):
+        plainly_valid = type(action) in (int, np.int64) and 0 <= action < len(self.actions)
+        if not (plainly_valid or self.action_space.contains(action)):
             raise ArgumentError(
                 f"The action is {action!r}. It must be a position in env.actions, from 0 to "
                 f"{self.action_space.n - 1}."
             )
         first, allowed = self._allowed()
-        place = int(np.argmax(allowed == action))
+        place = allowed.index(action) if action in allowed else 0
         successor, reward, ended = self.simulator.draw_one(first + place, self.np_random)
         self._state, self._left = self._state if successor == END else successor, self._left - 1
-        info = {"action_mask": self.action_masks(), "action": max(int(allowed[place]), 0)}
+        info = {"action_mask": self.action_masks(), "action": max(allowed[place], 0)}
         return self._state, self.simulator.sign * reward + 0.0, ended, self._left == 0 and not ended, info
 
     def action_masks(self) -> NDArray[np.int8]:
         """1 for each action that the present state allows. In a terminal state, any action just ends."""
         allowed, mask = self._allowed()[1], np.zeros(self.action_space.n, np.int8)
-        mask[slice(None) if allowed[0] == NO_ACTION else allowed] = 1
+        mask[slice(None) if allowed[0] == NO_ACTION or len(allowed) == len(mask) else allowed] = 1
         return mask
 
-    def _allowed(self) -> tuple[int, NDArray[np.int32]]:
+    def _allowed(self) -> tuple[int, list[int]]:
         first, stop = self.simulator.first_pair[self._state : self._state + 2].tolist()
-        return first, self.simulator.pair_action[first:stop]
+        return first, self.simulator.pair_action[first:stop].tolist()

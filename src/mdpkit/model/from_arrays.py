@@ -1,6 +1,9 @@
 """Models from NumPy arrays and SciPy sparse matrices."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import takewhile
+from operator import le
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -209,19 +212,24 @@ def _pair_states(
     labels = _sized(state_labels, count, "state")
     if found == labels:
         return labels, codes
-    places = np.array([labels.find(label) for label in found], np.int32)
-    if (places >= 0).all():
+    if (places := _all_among(found, labels)) is not None:
         return labels, places[codes]
     if state_labels is None:
-        labels, places = encode([*found, *terminal])
+        labels, places = (
+            encode([*found, *terminal]) if terminal else (found, np.arange(len(found), dtype=np.int32))
+        )
         if len(labels) != count:
             raise ModelError(
                 f"transitions has {count:,} columns, but states and terminal name {len(labels):,} states: "
                 f"{labels}. Give state_labels, one for each column."
             )
         return labels, places[codes]
-    numbered = RangeLabels(count)
-    places = np.array([numbered.find(label) for label in found], np.int32)
-    if (places < 0).any():
+    if (places := _all_among(found, RangeLabels(count))) is None:
         places = np.array([labels.locate(label, "state") for label in found], np.int32)
     return labels, places[codes]
+
+
+def _all_among(found: Labels, labels: Labels) -> Codes | None:
+    """Each one's position, or None as soon as one has none."""
+    places = np.fromiter(takewhile(partial(le, 0), map(labels.find, found)), np.int32)
+    return places if len(places) == len(found) else None

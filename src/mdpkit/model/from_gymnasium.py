@@ -1,12 +1,13 @@
 """Models from Gymnasium environments that publish their transition table."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any, Unpack
 
 import numpy as np
 
-from mdpkit._jit import offsets_of
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.model.description import Description, Options
 from mdpkit.model.labels import encode
@@ -33,31 +34,31 @@ def describe_gymnasium(env: Any, **options: Unpack[Options]) -> Description:
     with _opened(env) as layers:
         core = layers[-1]
         _check_table_is_true(layers)
-        pairs = [
-            (state, action, list(outcomes))
-            for state, choices in _items(core.P)
-            for action, outcomes in _items(choices)
-        ]
-    for state, action, outcomes in pairs:
-        if any(len(outcome) != 4 for outcome in outcomes):
-            raise ModelError(
-                f"P[{state!r}][{action!r}] is {outcomes!r}. "
-                "It must list (probability, next_state, reward, terminated)."
-            )
-    probability, successor, reward, ends = (
-        [outcome[part] for _, _, outcomes in pairs for outcome in outcomes] for part in range(4)
-    )
-    states, codes = encode([*(state for state, _, _ in pairs), *successor])
-    actions, pair_action = encode([action for _, action, _ in pairs])
+        # Flat lists: a new tuple for each pair would keep the garbage collector walking the whole table.
+        owners, taken, rows, offsets = [], [], list[Any](), [0]
+        for state, choices in _items(core.P):
+            for action, outcomes in _items(choices):
+                owners.append(state)
+                taken.append(action)
+                rows.extend(outcomes)
+                offsets.append(len(rows))
+    for row in np.flatnonzero(np.fromiter(map(len, rows), np.int64) != 4)[:1]:
+        pair = bisect(offsets, row) - 1
+        raise ModelError(
+            f"P[{owners[pair]!r}][{taken[pair]!r}] is {rows[offsets[pair] : offsets[pair + 1]]!r}. "
+            "It must list (probability, next_state, reward, terminated)."
+        )
+    probability, successor, reward, ends = (list(map(itemgetter(part), rows)) for part in range(4))
+    (states, codes), (actions, pair_action) = encode(owners + successor), encode(taken)
     if options.get("start") is None and options.get("start_distribution") is None:
         options["start_distribution"] = getattr(core, "initial_state_distrib", None)
     return Description(
         states=states,
         actions=actions,
-        pair_state=codes[: len(pairs)],
+        pair_state=codes[: len(owners)],
         pair_action=pair_action,
-        offsets=offsets_of(np.array([len(outcomes) for _, _, outcomes in pairs])),
-        successor=codes[len(pairs) :],
+        offsets=np.array(offsets),
+        successor=codes[len(owners) :],
         probability=numbers(probability, "The probabilities in P"),
         outcome_reward=numbers(reward, "The rewards in P"),
         ends=np.array(ends, np.bool_),
