@@ -89,6 +89,10 @@ class Table:
         """The user's columns for one of our names, as they were read."""
         return self._columns[name]
 
+    def ending_headings(self) -> list[str]:
+        """Those that may mean `terminated`, or may as well cover being cut off."""
+        return [heading for heading in self.headings if heading.strip().casefold() in ("done", "terminal")]
+
     def release(self) -> None:
         """Free the cells, which can be most of the memory in use. `place` and `refuse` still work."""
         self._columns = {}

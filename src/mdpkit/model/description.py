@@ -43,7 +43,6 @@ class Description:
     end_probability: Floats | None = None  # [pairs] needs `pair_reward`
     options: Options
     own: Strips | None = None  # only these states are described; the rest are left to others
-    by_text: bool = False  # the labels came from a file, so options match them by their text
     place: Callable[[int], str] | None = None  # where an outcome stands, such as "row 7 of plan.csv"
 
 

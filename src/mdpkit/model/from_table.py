@@ -86,7 +86,6 @@ def describe_table(
         outcome_reward=moved(reward[kept], position),
         ends=None if ends is None else moved(ends[kept], position),
         options=options,
-        by_text=True,
         place=place,
     )
     if not rows.typed:
@@ -107,9 +106,8 @@ def _unmerged(state: Codes, action: Codes, successor: Codes, ends: Flags | None)
 def _terminated(rows: "Table", columns: ColumnMap) -> Flags | None:
     if "terminated" in rows:
         return rows.flags("terminated")
-    for heading in rows.headings:
-        mapped = "terminated" in columns or any(heading in listed(theirs) for theirs in columns.values())
-        if heading.strip().casefold() in ("done", "terminal") and not mapped:
+    for heading in rows.ending_headings():
+        if "terminated" not in columns and not any(heading in listed(theirs) for theirs in columns.values()):
             raise FileError(
                 f"The column {heading!r} in {rows.source} may say that a row ends the episode. If so, "
                 f"map it: columns={{'terminated': {heading!r}}}. If not, rename it."

@@ -81,7 +81,7 @@ class Labels(Sequence[Any]):
         position = self.find(label)
         return self.find_text(label_text(native(label))) if position < 0 else position
 
-    def locate(self, label: Any, kind: str, *, by_text: bool = True) -> int:
+    def locate(self, label: Any, kind: str) -> int:
         """`match`, or an error that suggests the nearest label."""
         if (position := self.match(label)) < 0:
             raise ArgumentError(f"There is no {kind} {native(label)!r}.{self.hint(label)}")

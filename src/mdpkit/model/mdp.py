@@ -17,7 +17,7 @@ from mdpkit.files.storable import require
 from mdpkit.files.write_table import write_table
 from mdpkit.model import stored_model
 from mdpkit.model.computed import Computed
-from mdpkit.model.description import Description, Sense
+from mdpkit.model.description import Description, Options, Sense
 from mdpkit.model.dynamics import NO_ACTION, Dynamics, Outcomes, pair_states
 from mdpkit.model.from_arrays import describe_arrays, describe_pairs
 from mdpkit.model.from_function import describe_function
@@ -116,8 +116,8 @@ class MDP(Saveable):
     ) -> "MDP":
         """The same model, started elsewhere."""
         model = copy.copy(self)
-        options = {"start": start, "start_distribution": start_distribution}
-        model.start_distribution = start_vector(self.states, options, by_text=True)  # type: ignore[arg-type]
+        options: Options = {"start": start, "start_distribution": start_distribution}
+        model.start_distribution = start_vector(self.states, options)
         return model
 
     def to_frame(self) -> "pl.DataFrame":

@@ -54,7 +54,7 @@ def validate(model: Description) -> Validated:
     reward, reward_error, varies = _rewards(model, rows, sense)
     terminal = np.zeros(states, np.bool_)
     for label in listed(model.options.get("terminal")):
-        terminal[model.states.locate(label, "state", by_text=model.by_text)] = True
+        terminal[model.states.locate(label, "state")] = True
     if model.ends is not None:
         # A state without actions needs no declaring if episodes always end on reaching it.
         needs_actions = np.zeros(states + 1, np.bool_)
@@ -90,11 +90,11 @@ def validate(model: Description) -> Validated:
     if model.outcome_reward is not None and (varies or model.ends is not None):
         outcomes = (model.successor, rows.probability, model.outcome_reward, rows.successor == END)
         given = GivenOutcomes(Outcomes(rows.offsets, *outcomes), source)
-    start = start_vector(model.states, model.options, by_text=model.by_text)
+    start = start_vector(model.states, model.options)
     return Validated(dynamics, plain(pair_action, np.int32), sense, start, given)
 
 
-def start_vector(states: Labels, options: Options, *, by_text: bool = False) -> Floats | None:
+def start_vector(states: Labels, options: Options) -> Floats | None:
     """The probability of starting in each state, from `start` or `start_distribution`."""
     start, given = options.get("start"), options.get("start_distribution")
     if start is None and given is None:
@@ -104,7 +104,7 @@ def start_vector(states: Labels, options: Options, *, by_text: bool = False) -> 
     weights = {start: 1.0} if given is None else given
     if isinstance(weights, Mapping):
         vector = np.zeros(len(states))
-        places = [states.locate(label, "state", by_text=by_text) for label in weights]
+        places = [states.locate(label, "state") for label in weights]
         vector[places] = numbers(list(weights.values()), "start_distribution")
     else:
         vector = numbers(weights, "start_distribution")

@@ -166,7 +166,7 @@ def _ended(table: Table, layout: Layout, sequence: _Sequence, states: States) ->
     elif layout.ending:
         ended = np.full(len(last), layout.ending == "terminated")
     else:
-        done = [heading for heading in table.headings if heading.strip().casefold() in ("done", "terminal")]
+        done = table.ending_headings()
         hint = (
             f" If {done[0]!r} marks true ends only, map it: columns={{'terminated': {done[0]!r}}}."
             if done
