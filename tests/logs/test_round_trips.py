@@ -76,3 +76,14 @@ def test_an_action_that_a_simulator_would_replace_is_not_logged():
     )
     with pytest.raises(mk.PolicyError, match="In state 0 the policy takes action 1, which"):
         mk.Logs.collect(shop, lambda stock: 1, episodes=1)
+
+
+def test_results_are_saved_though_their_features_are_a_function(tmp_path):
+    logs = mk.Logs.collect(corridor([0, 1, 2]).env(), either, episodes=20)
+    for result in (
+        mk.learn(logs, mk.FittedQIteration(features=lambda state: [1, state]), discount=0.8),
+        mk.estimate(logs, either, mk.DoublyRobust(features=lambda state: [1, state]), discount=0.8),
+        mk.estimate(logs, either, mk.FittedQEvaluation(features=lambda state: [1, state]), discount=0.8),
+    ):
+        result.save(tmp_path / "result.mdpkit")
+        assert repr(mk.load(tmp_path / "result.mdpkit")) == repr(result)

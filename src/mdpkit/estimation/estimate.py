@@ -8,7 +8,8 @@ from mdpkit.errors import ArgumentError
 from mdpkit.estimation.defaults import default_method
 from mdpkit.estimation.method import EstimationMethod, EstimationTask
 from mdpkit.estimation.result import Estimate
-from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
+from mdpkit.experience.access import access_of, objective_for, optional_count
+from mdpkit.experience.method import check_method
 from mdpkit.experience.session import drive
 from mdpkit.model.as_policy import PolicyLike, unwrapped
 

@@ -4,7 +4,8 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mdpkit.experience.access import SamplingMethod, Task
+from mdpkit.experience.access import Task
+from mdpkit.experience.method import SamplingMethod
 from mdpkit.experience.session import Session
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from mdpkit import progress
 from mdpkit._checks import fraction, one_of, whole_number
 from mdpkit._threads import thread_count
 from mdpkit.errors import ArgumentError, Error, LimitError
-from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
+from mdpkit.experience.access import access_of, objective_for, optional_count
+from mdpkit.experience.method import check_method
 from mdpkit.experiments.checkpoint import Checkpoint
 from mdpkit.experiments.comparison import Comparison
 from mdpkit.experiments.fingerprint import fingerprint

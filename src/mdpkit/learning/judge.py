@@ -12,6 +12,7 @@ from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.model.policy import Policy, TablePolicy
 from mdpkit.planning.evaluate import evaluate
+from mdpkit.planning.lookups import start_mean
 from mdpkit.planning.results import Evaluation, Solution
 from mdpkit.planning.solve import solve
 
@@ -40,14 +41,8 @@ class Judge:
 
     def loss(self, policy: Policy) -> float:
         """From the start, or in the worst state if the model has none."""
-        best, reached, start = (
-            self.optimum.values,
-            self.evaluation(policy).values,
-            self._mdp.start_distribution,
-        )
-        with np.errstate(invalid="ignore"):
-            lost = np.where(best == reached, 0.0, self._mdp.sign * (best - reached))
-        loss = float(lost.max() if start is None else lost[start > 0] @ start[start > 0])
+        lost = self.optimum.losses_of(self.evaluation(policy))
+        loss = float(lost.max()) if (mean := start_mean(self._mdp, lost)) is None else mean
         return loss if loss > self.optimum.error_bound + self.evaluation(policy).error_bound else 0.0
 
     def regret(self, visits: Visits) -> float:

@@ -5,10 +5,11 @@ from typing import Any
 
 from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError
-from mdpkit.experience.access import access_of, check_method, objective_for, optional_count
+from mdpkit.experience.access import access_of, objective_for, optional_count
+from mdpkit.experience.method import check_method
 from mdpkit.experience.session import drive, next_checkpoint
 from mdpkit.files.paths import FilePath
-from mdpkit.learning.checkpoints import require_replaceable, require_unused, saving_now_and_then
+from mdpkit.learning.checkpoint import require_replaceable, require_unused, saving_now_and_then
 from mdpkit.learning.curve import Curve, Point
 from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from mdpkit._jit import Floats
-from mdpkit.experience.access import SamplingMethod, Task
+from mdpkit.experience.access import Task
+from mdpkit.experience.method import SamplingMethod
 from mdpkit.experience.session import Session
 from mdpkit.files.storable import storable
 from mdpkit.learning.values import ValueTable

@@ -140,3 +140,14 @@ class BonusExploration(Exploration):
         if self.bonus_scale != 1:
             notes["Constants"] += f"; bonus × {self.bonus_scale:g}"
         return notes
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoBonuses(BonusExploration):
+    """Bernstein's bonus also falls with the variance of what follows; Hoeffding's only with the visits."""
+
+    bonus: Literal["bernstein", "hoeffding"] = "bernstein"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of(self.bonus, "bonus", ("bernstein", "hoeffding"))

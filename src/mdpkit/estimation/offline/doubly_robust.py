@@ -1,17 +1,17 @@
 """The doubly robust estimator."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from mdpkit._checks import whole_number
 from mdpkit.estimation.offline.answer import Answer, LogMethod
 from mdpkit.estimation.offline.cross_fit import table_control
 from mdpkit.estimation.offline.question import Question
 from mdpkit.estimation.offline.weighting import Control, basis_of, by_step, health
+from mdpkit.experience.features import WithFeatures
 
 
 @dataclass(frozen=True, kw_only=True)
-class DoublyRobust(LogMethod):
+class DoublyRobust(WithFeatures, LogMethod):
     """Fitted values, corrected by importance sampling of their errors.
 
     Each of `folds` sets of episodes gets values fitted to the others: in a table, or on linear `features` if
@@ -21,7 +21,6 @@ class DoublyRobust(LogMethod):
 
     weighted: bool = False
     folds: int = 2
-    features: Any = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "folds", whole_number(self.folds, "folds", 2))

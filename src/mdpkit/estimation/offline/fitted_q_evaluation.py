@@ -1,7 +1,6 @@
 """Fitted Q evaluation."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from mdpkit.errors import ConvergenceError
 from mdpkit.estimation.offline.answer import Answer, LogMethod
@@ -9,17 +8,17 @@ from mdpkit.estimation.offline.linear_values import RIDGE, LinearValues
 from mdpkit.estimation.offline.model_error import modelled
 from mdpkit.estimation.offline.question import Question
 from mdpkit.estimation.offline.regression import Design
+from mdpkit.experience.features import WithFeatures
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedQEvaluation(LogMethod):
+class FittedQEvaluation(WithFeatures, LogMethod):
     """The fixed point of regressing r + γV(s′) on linear `features` of the state and the action.
 
     It needs no probabilities and suits continuous states, where the features are by default smooth bumps
     placed among the logged states. Its interval holds sampling error, but not the error of poor features.
     """
 
-    features: Any = None
     ridge: float = RIDGE
 
     def answer(self, question: Question) -> Answer:

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mdpkit._checks import number
-from mdpkit._jit import Floats, Indices, Ints, jitable, kernel
+from mdpkit._jit import Floats, Ints, jitable
 from mdpkit.experience.access import Access
 from mdpkit.experience.counts import (
     Counts,
-    count,
+    count_draws,
     count_move,
     new_counts,
     restore_counts,
@@ -95,7 +95,7 @@ class _Sampling(Sweeping):
         return room
 
     def take(self, draws: Draws, first: int) -> None:
-        _count_draws(self._counts, self.pairs, first, draws)
+        count_draws(self._counts, self.pairs, first, draws)
 
     def _plan(self) -> Plan:
         objective = self.task.objective
@@ -117,13 +117,6 @@ class _Sampling(Sweeping):
     def restore(self, memory: dict[str, Any]) -> None:
         super().restore(memory)
         self._counts = restore_counts(memory["counts"], self._counts.states, len(self.allowed))
-
-
-@kernel()
-def _count_draws(counts: Counts, pairs: Indices, place: int, draws: Draws) -> None:
-    for at in range(len(draws.reward)):
-        count(counts, pairs[place], draws.successor[at], draws.reward[at])
-        place = place + 1 if place + 1 < len(pairs) else 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._checks import one_of
 from mdpkit._jit import Floats, jitable
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.learning.method import Learner, LearningTask
 from mdpkit.learning.model_free_optimism import OptimisticLearner, start_over_if_widened, value_ahead
-from mdpkit.learning.optimism import BonusExploration, Outlook, act_greedily, confidence_log, unit_of
+from mdpkit.learning.optimism import Outlook, TwoBonuses, act_greedily, confidence_log, unit_of
 
 _VISITS, _MEAN, _VARIANCE, _BONUS = range(4)
 
@@ -54,18 +53,12 @@ def optimistic_q_learning(table: Table, scene: Scene, move: Move) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OptimisticQLearning(BonusExploration):
+class OptimisticQLearning(TwoBonuses):
     """Q-learning with a table for each step, and a bonus that falls with the visits.
 
     It keeps no model, so a step is cheap, but steps share nothing: its regret is several times UCBVI's.
     Its values include the bonuses.
     """
-
-    bonus: Literal["bernstein", "hoeffding"] = "bernstein"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        one_of(self.bonus, "bonus", ("bernstein", "hoeffding"))
 
     def begin(self, task: LearningTask) -> Learner:
         world, outlook = self.open_with_bonus(task)

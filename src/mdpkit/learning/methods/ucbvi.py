@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._checks import one_of
 from mdpkit._jit import Flags, Floats, Ints, jitable
 from mdpkit.experience.counts import Counts, count_move, new_counts
 from mdpkit.experience.loop import Move, Rule, Scene, pairs_of
@@ -14,8 +13,8 @@ from mdpkit.learning.choosing import best_value
 from mdpkit.learning.fitted import FittingLearner
 from mdpkit.learning.method import Learner, LearningTask
 from mdpkit.learning.optimism import (
-    BonusExploration,
     Outlook,
+    TwoBonuses,
     act_greedily,
     caution,
     ceiling_of,
@@ -125,18 +124,12 @@ class _Learner(FittingLearner):
 
 
 @dataclass(frozen=True, kw_only=True)
-class UCBVI(BonusExploration):
+class UCBVI(TwoBonuses):
     """Follows the best policy of the fitted model with a bonus on each reward, which falls with the visits.
 
     The Bernstein bonus also falls with the variance of what follows, and is far better than Hoeffding's.
     The result is the fitted model's best policy, without bonuses.
     """
-
-    bonus: Literal["bernstein", "hoeffding"] = "bernstein"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        one_of(self.bonus, "bonus", ("bernstein", "hoeffding"))
 
     def begin(self, task: LearningTask) -> Learner:
         world, outlook = self.open_with_bonus(task)

@@ -16,6 +16,7 @@ from mdpkit.estimation.offline.fitted import Fitted
 from mdpkit.estimation.offline.linear_values import RIDGE
 from mdpkit.estimation.offline.question import Episodes
 from mdpkit.estimation.offline.regression import Design, Regression
+from mdpkit.experience.features import WithFeatures
 from mdpkit.learning.linear_policy import LinearPolicy
 from mdpkit.learning.method import LearningTask
 from mdpkit.learning.offline.method import LogLearner, Trained
@@ -41,14 +42,13 @@ class RaisedLinearPolicy(LinearPolicy):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedQIteration(LogLearner):
+class FittedQIteration(WithFeatures, LogLearner):
     """Regresses r + γ·max Q(s′) on linear `features`, again and again: the default for continuous states.
 
     It has no safeguard but the held-out estimate: trust that, and not its own values. Under a horizon it
     plays every step as the first.
     """
 
-    features: Any = None
     ridge: float = RIDGE
     iterations: int = 1000  # at most
 
