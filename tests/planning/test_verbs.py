@@ -36,6 +36,14 @@ def test_a_solution_speaks_in_labels():
         solution.values[0] = 0
 
 
+@pytest.mark.parametrize("sense", ["reward", "cost"])
+def test_q_at_a_later_step_is_the_first_of_a_shorter_horizon(arrays, sense):
+    mdp = mk.MDP.from_arrays(*arrays[1:], axes="san", sense=sense)
+    longer, shorter = (mk.solve(mdp, horizon=horizon, discount=0.9) for horizon in (5, 3))
+    later = [[longer.q_value(state, action, step=2) for action in mdp.actions] for state in mdp.states]
+    assert np.array(later) == pytest.approx(shorter.q)
+
+
 def test_costs_stay_costs():
     solution = mk.solve(build(TWO_STATES, sense="cost"), discount=0.95)
     assert solution.values == pytest.approx([-9, -20])

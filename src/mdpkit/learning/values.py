@@ -23,7 +23,7 @@ class ValueTable:
     states: Labels
     actions: Labels
     step_values: Floats  # [steps or 1, states]
-    pair_state: Indices  # [pairs]
+    pair_state: Indices  # [pairs] in order
     pair_action: Codes  # [pairs]
     pair_q: Floats  # [steps or 1, pairs]
 
@@ -62,9 +62,10 @@ class ValueTable:
         return float(self.step_values[self.row(step), self.states.locate(state, "state")])
 
     def q_value(self, state: Any, action: Any, step: int) -> float:
-        here = self.pair_state == self.states.locate(state, "state")
-        for pair in np.flatnonzero(here & (self.pair_action == self.actions.locate(action, "action"))):
-            return float(self.pair_q[self.row(step), pair])
+        position = self.states.locate(state, "state")
+        first, stop = self.pair_state.searchsorted(np.array([position, position + 1], self.pair_state.dtype))
+        for place in np.flatnonzero(self.pair_action[first:stop] == self.actions.locate(action, "action")):
+            return float(self.pair_q[self.row(step), first + place])
         raise ArgumentError(f"State {state!r} does not allow action {action!r}.")
 
     @cached_property

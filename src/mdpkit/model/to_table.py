@@ -20,11 +20,12 @@ def model_frame(mdp: "MDP") -> pl.DataFrame:
     outcomes, states = mdp.outcomes, _spelled(mdp.states, "state")
     counts = np.diff(outcomes.start)
     state, action = np.repeat(mdp.pair_state, counts), np.repeat(mdp.pair_action, counts)
+    # Gathering text from a column in two chunks is ten times slower.
     frame = pl.DataFrame(
         {
             "state": states.gather(state),
-            "action": _spelled(mdp.actions, "action").extend_constant(None, 1).gather(action),
-            "next_state": states.clone().extend_constant(None, 1).gather(outcomes.successor),
+            "action": _spelled(mdp.actions, "action").extend_constant(None, 1).rechunk().gather(action),
+            "next_state": states.clone().extend_constant(None, 1).rechunk().gather(outcomes.successor),
             "probability": outcomes.probability,
             mdp.sense: outcomes.reward,
         }

@@ -15,7 +15,7 @@ from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.model.policy import Mixture, TablePolicy, check_horizon
 from mdpkit.planning import request
-from mdpkit.planning.following import chain_of, pairs_taken
+from mdpkit.planning.following import chain_of, pairs_taken, spells
 from mdpkit.planning.methods.adaptive import Adaptive
 from mdpkit.planning.methods.backward_induction import BackwardInduction
 from mdpkit.planning.numerics.bellman import Bellman
@@ -79,9 +79,7 @@ def _whole(
     unknown = _unknown(mdp, objective, chain_at, missing) if missing.any() else None
     if job is not None:
         return request.solve_endless(mdp, first, objective, job, None), unknown
-    return solve_horizon(
-        operator_at if policy.horizon else operator_at(0), objective.horizon or 0, final, tol
-    ), unknown
+    return solve_horizon(operator_at, spells(policy, objective.horizon or 0), final, tol), unknown
 
 
 def _in_part(
@@ -96,9 +94,7 @@ def _in_part(
     if job is not None:
         return in_part.solve_in_part(mdp, objective, job, None, policy)[0], None
     operator_at = partial(in_part.operator_of, mdp, objective.discount, policy)
-    return solve_horizon(
-        operator_at if policy.horizon else operator_at(0), objective.horizon or 0, final, tol
-    ), None
+    return solve_horizon(operator_at, spells(policy, objective.horizon or 0), final, tol), None
 
 
 def _missing(mdp: MDP, policy: TablePolicy) -> Flags:

@@ -1,5 +1,6 @@
 """What a model becomes when a given policy is followed."""
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,13 @@ def pairs_taken(mdp: MDP, policy: TablePolicy, step: int = 0) -> Taken:
             f"but the state allows only {', '.join(map(repr, mdp.actions_in(state)[:10]))}."
         )
     return taken
+
+
+def spells(policy: TablePolicy, horizon: int) -> list[range]:
+    """The runs of steps over which the policy stays the same. Under a long horizon there are few."""
+    table = np.asarray(policy.table) if policy.horizon else np.zeros((1, 1))
+    changes = np.flatnonzero((table[1:] != table[:-1]).any(axis=1)) + 1
+    return list(starmap(range, pairwise([0, *changes.tolist(), horizon])))
 
 
 def chances_by_pair(mdp: MDP, policy: TablePolicy, step: int = 0) -> Floats:

@@ -1,12 +1,11 @@
 """Where a chain spends its time."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from mdpkit._jit import Flags, Floats, Indices, Ints, kernel
+from mdpkit._jit import Flags, Floats, Indices, kernel
 from mdpkit.model.dynamics import Dynamics, state_count, stop_row
 from mdpkit.planning.numerics.chain import Chain, PolicyChain
 from mdpkit.planning.numerics.end_components import end_components
@@ -53,16 +52,16 @@ def long_run_shares(chain: Dynamics, start: Floats, absorbing: Flags) -> Floats:
 
 
 def visits_by_step(
-    chain_at: Callable[[int], Dynamics], changes: Ints, discount: float, horizon: int, start: Floats
+    chain_at: Callable[[int], Dynamics], spells: list[range], discount: float, start: Floats
 ) -> Floats:
-    """γᵗ·P(state at step t), shaped [steps, states]. The chain is new at the steps `changes`."""
-    visits = np.zeros((horizon, len(start)))
+    """γᵗ·P(state at step t), shaped [steps, states]. The chain stays the same within each of `spells`."""
+    visits = np.zeros((spells[-1].stop, len(start)))
     visits[0] = start
-    for first, stop in pairwise([0, *changes.tolist(), horizon]):
-        chain = chain_at(first)
+    for spell in spells:
+        chain = chain_at(spell.start)
         batch = _ENTRIES_A_CALL // (len(chain.successor) + len(start)) + 1
-        for step in range(first, stop, batch):
-            _push(chain, discount, visits[step : min(step + batch, stop) + 1])
+        for step in spell[::batch]:
+            _push(chain, discount, visits[step : min(step + batch, spell.stop) + 1])
     return visits
 
 

@@ -16,7 +16,7 @@ from mdpkit.model.dynamics import Dynamics
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective
 from mdpkit.model.policy import TablePolicy
-from mdpkit.planning.following import chain_of, chances_by_pair, pairs_taken
+from mdpkit.planning.following import chain_of, chances_by_pair, pairs_taken, spells
 from mdpkit.planning.lookups import pair_of, pair_table, start_mean, step_row
 from mdpkit.planning.method import Method
 from mdpkit.planning.numerics.expectation import pair_values
@@ -93,8 +93,12 @@ class Result(Saveable, Shown):
 
     def q_value(self, state: Any, action: Any, *, step: int = 0) -> float:
         """The value of taking the action once, and then following the policy."""
-        pair = pair_of(self.mdp, state, action)
-        return float((self._first_q if step == 0 else self.pair_q(step))[pair])
+        pair, model = pair_of(self.mdp, state, action), self.mdp.dynamics
+        if not step_row(step, self.objective.horizon):
+            return float(self._first_q[pair])
+        entries = slice(*model.row_start[model.row[pair] :][:2])
+        after = model.probability[entries] @ self.step_values[step + 1, model.successor[entries]]
+        return float(self.mdp.sign * model.reward[pair] + self.objective.discount * after) + 0.0
 
     @cached_property
     def _first_q(self) -> Floats:
@@ -135,9 +139,7 @@ class Result(Saveable, Shown):
         discount, horizon = self.objective.discount, self.objective.horizon
         if horizon is None:
             return discounted_visits(self.chain(), discount, np.array(start, np.float64))[None]
-        table = np.asarray(self.policy.table) if self.policy.horizon else np.zeros((1, 1))
-        changes = np.flatnonzero((table[1:] != table[:-1]).any(axis=1)) + 1
-        return visits_by_step(self.chain, changes, discount, horizon, start)
+        return visits_by_step(self.chain, spells(self.policy, horizon), discount, start)
 
     def chain(self, step: int = 0) -> Dynamics:
         """The dynamics with the policy built in."""

@@ -82,7 +82,7 @@ def solve(
     else:
         discount = objective.discount
         bellman = Bellman(mdp.dynamics, discount) if mdp.part is None else in_part.operator_of(mdp, discount)
-        answer = solve_horizon(bellman, objective.horizon or 0, final, tol)
+        answer = solve_horizon(lambda _: bellman, [range(objective.horizon or 0)], final, tol)
         pairs, actions = answer.choice.ravel(), answer.choice.view(np.int32)
         if mdp.part is None:
             over_blocks(_name_actions, len(pairs), len(pairs), mdp.pair_action, pairs)

@@ -26,7 +26,7 @@ from mdpkit.planning.analysis.lottery import (
     single_lottery,
     uniform_at,
 )
-from mdpkit.planning.following import choices_of, pairs_taken
+from mdpkit.planning.following import choices_of, pairs_taken, spells
 
 _WORK_A_STEP = 30
 
@@ -66,8 +66,10 @@ class Player:
         offsets, _, chance = choices_of(policy)
         pair = np.empty((policy.horizon or 1, len(chance)), np.uint32)
         self._mdp, self._world, self._play = mdp, *_world_of(mdp)
-        for step in range(len(pair)):
-            pair[step] = choices_of(policy, step).action if mdp.part else pairs_taken(mdp, policy, step).pair
+        for spell in spells(policy, len(pair)):
+            step = spell.start
+            taken = choices_of(policy, step).action if mdp.part else pairs_taken(mdp, policy, step).pair
+            pair[step : spell.stop] = taken
         self._game = _Game(
             single_lottery(start),
             mdp.is_terminal,

@@ -16,16 +16,14 @@ MAX_STEP_STATES = 10**9  # 12 bytes each
 
 
 def solve_horizon(
-    bellman: Bellman | Callable[[int], Bellman],
-    horizon: int,
-    final: Floats,
-    tol: float | None,
+    at: Callable[[int], Bellman], spells: list[range], final: Floats, tol: float | None
 ) -> Answer:
-    """Values shaped [steps + 1, states], and choices [steps, states]. The operator may depend on the step.
+    """Values shaped [steps + 1, states], and choices [steps, states]. `at` gives the operator of a step.
 
-    Each backup adds its rounding to the error of the values, and twice that to the policy's loss.
+    It stays the same within each of `spells`. Each backup adds its rounding to the error of the values, and
+    twice that to the policy's loss.
     """
-    states = len(final)
+    states, horizon = len(final), spells[-1].stop
     if horizon * states > MAX_STEP_STATES:
         raise LimitError(
             f"A horizon of {horizon:,} over {states:,} states needs {12e-9 * horizon * states:,.0f} GB. "
@@ -33,13 +31,15 @@ def solve_horizon(
         )
     values, choices = np.empty((horizon + 1, states)), np.empty((horizon, states), np.uint32)
     values[-1] = final
-    at, steps = (lambda _: bellman) if isinstance(bellman, Bellman) else bellman, range(horizon)[::-1]
-    if isinstance(bellman, Bellman):
-        error = _fill(bellman, values, choices)
-    else:
-        error = sum(_fill(at(k), values[k : k + 2], choices[k : k + 1]) for k in steps)
-    if tol is not None and 2 * error > tol and at(0).whole:
-        error = sum(_fill_precisely(at(k), values[k : k + 2], choices[k]) for k in steps)
+    error = 0.0
+    for spell in reversed(spells):
+        bellman = at(spell.start)
+        error += _fill(bellman, values[spell.start : spell.stop + 1], choices[spell.start : spell.stop])
+    if tol is not None and 2 * error > tol and bellman.whole:
+        error = 0.0
+        for spell in reversed(spells):
+            bellman = at(spell.start)
+            error += sum(_fill_precisely(bellman, values[k : k + 2], choices[k]) for k in reversed(spell))
     return Answer(values, choices, 2 * error * (1 + 2 * horizon * UNIT))
 
 
