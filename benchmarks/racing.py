@@ -3,8 +3,10 @@
 import ctypes
 import math
 import multiprocessing
+import re
 import time
 import warnings
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +61,11 @@ def best_time(call, truth=None, *, limit=60.0, accuracy=1e-6, before=None, peer=
     child.kill()
     child.join()
     return best
+
+
+def resident(field):
+    """The bytes of memory that this process holds: "VmRSS" now, or "VmHWM" at the peak."""
+    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def geometric_mean(numbers):

@@ -5,7 +5,6 @@ python benchmarks/scale.py [memory] [kernel] [interrupts]    (Linux; needs about
 
 import multiprocessing
 import os
-import re
 import signal
 import sys
 import threading
@@ -18,7 +17,7 @@ from pathlib import Path
 import numba
 import numpy as np
 from models import SIX, pairs_of
-from racing import best_time, duration, heading, row
+from racing import best_time, duration, heading, resident, row
 
 import mdpkit as mk
 
@@ -31,10 +30,6 @@ LARGE = {
     "inventory, 10,000 states": lambda: pairs_of(mk.problems.inventory(9999), 0.99),
     "tandem, 400,000 states": lambda: pairs_of(mk.problems.tandem_queue(631), 0.999),
 }
-
-
-def resident(field):
-    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def bytes_of(mdp):

@@ -1,0 +1,1 @@
+"""The cases of `features.py`, a module for each of its sections."""
