@@ -1,4 +1,4 @@
-"""The perishable model never stored, beside MDPax, and shared between two MPI ranks.
+"""The perishable model never stored, beside MDPax; and models shared between two MPI ranks.
 
 pip install mpi4py mpich; pip install --no-deps mdpax; pip install chex hydra-core loguru orbax-checkpoint
 python benchmarks/beyond_memory.py [ten-million] [mdpax] [ranks]
@@ -10,13 +10,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
+from itertools import chain
+from multiprocessing.connection import Client, Listener
 from pathlib import Path
 
 import numba
 import numpy as np
+from held_out import machines
 from numba.cpython.unsafe.tuple import tuple_setitem
-from racing import duration, heading, row
-from scale import resident
+from racing import duration, heading, resident, row
 from scipy import stats
 
 import mdpkit as mk
@@ -132,60 +135,85 @@ def mdpax(life=5, discount=0.95, tol=1e-4):
         )
 
 
-def one_rank(source):
-    """What each rank runs."""
+BUILT = {
+    "perishable, life 6, from a function": lambda: build(6, stored=True),
+    "perishable, life 5, never stored": lambda: build(5),
+}
+SAVED = {
+    "garnet, 300,000 states, 20 successors": lambda: mk.problems.garnet(300_000, 10, branching=20),
+    "garnet, 100,000 states, 60 successors": lambda: mk.problems.garnet(100_000, 10, branching=60),
+    "5 machines that wear, 248,832 states": lambda: machines(5, 12).build(),
+    "tandem queue, 40,000 states": lambda: mk.problems.tandem_queue(199),
+}
+
+
+def one_rank(source, address):
+    """What each rank runs. Between solves it sleeps on a pipe, so that it costs the other launch nothing."""
     mk.solve(mk.problems.garnet(), discount=0.99)
     before = resident("VmRSS")
-    mdp = build(6, stored=True) if source == "function" else mk.load(source)
-    solves = [timed(mk.solve, mdp, discount=0.99, tol=1e-6) for _ in range(3)]
-    model = mdp.dynamics if mdp.part is None else mdp.part.dynamics
+    mdp = BUILT[source]() if source in BUILT else mk.load(source)
+    model = mdp.dynamics if mdp.part is None else getattr(mdp.part, "dynamics", ())
     size = sum(array.nbytes for array in model[:7])
-    figures = (
-        min(seconds for _, seconds in solves),
-        size,
-        resident("VmHWM") - before,
-        solves[0][0].start_value,
-    )
-    os.write(1, f" {' '.join(map(str, figures))} ".encode())  # in one piece
+    with Client(address) as driver:
+        while driver.recv():
+            solution, seconds = timed(mk.solve, mdp, discount=0.99, tol=1e-6)
+            driver.send(((seconds, size, resident("VmHWM") - before), solution.values))
+
+
+def in_turn(source, folder, repeats=11):
+    """For one process and for two ranks: each turn's seconds, and the largest model and peak in bytes."""
+    launcher = shutil.which("mpiexec.gforker", path=Path(sys.executable).parent)
+    environment = os.environ | {"UCX_TLS": "self,sm", "MDPKIT_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    launches, figures = [], []
+    with Listener(f"{folder}/pipe") as listener, ExitStack() as stack:
+        command = [sys.executable, __file__, "rank", source, listener.address]
+        for count, prefix in (1, []), (2, [launcher, "-n", "2"]):
+            stack.enter_context(subprocess.Popen(prefix + command, env=environment))
+            launches.append([stack.enter_context(listener.accept()) for _ in range(count)])
+        for _ in range(1 + repeats):
+            answers = []
+            for pipes in launches:
+                for pipe in pipes:
+                    pipe.send(True)
+                found, values = zip(*(pipe.recv() for pipe in pipes), strict=True)
+                figures.append(np.max(found, axis=0))
+                answers += values
+            assert np.ptp(answers, axis=0).max() <= 2e-6
+        for pipe in chain(*launches):
+            pipe.send(False)
+    warm = np.reshape(figures[2:], (repeats, 2, 3))
+    return warm[..., 0].T, *warm[-1, :, 1:].T
 
 
 def ranks():
     heading(
-        "One stored model on single-threaded ranks",
-        "Built from",
-        "Ranks",
-        "`solve`",
+        "Two single-threaded ranks",
+        "Model",
+        "One process",
+        "Two ranks",
         "Gain",
+        "Median gain",
         "Model, each",
         "Peak, each",
     )
-    launcher = shutil.which("mpiexec.gforker", path=Path(sys.executable).parent)
-    environment = os.environ | {"UCX_TLS": "self,sm", "MDPKIT_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    with tempfile.TemporaryDirectory() as folder:
-        sources = {"perishable(6), a function": "function"}
-        for states, branching in (300_000, 20), (100_000, 60):
-            saved = f"{folder}/{states}.mdpkit"
-            mk.problems.garnet(states, 10, branching=branching).save(saved)
-            sources[f"garnet, {states:,} states with {branching} successors, saved"] = saved
-        for name, source in sources.items():
-            found = []
-            for count in "1", "2":
-                command = [launcher, "-n", count, sys.executable, __file__, "rank", source]
-                printed = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-                found.append(np.array(printed.stdout.split(), float).reshape(-1, 4).max(axis=0))
-                seconds, size, peak, value = found[-1]
-                assert abs(value - found[0][3]) <= 2e-6
-                sizes = (
-                    f"{own / 1e6:,.0f} MB ({own / alone:.0%})"
-                    for own, alone in zip((size, peak), found[0][1:3], strict=True)
-                )
-                row(name, count, duration(seconds), f"{found[0][0] / seconds:.2f}×", *sizes)
+    for name in [*BUILT, *SAVED]:
+        with tempfile.TemporaryDirectory() as folder:
+            source = name if name in BUILT else f"{folder}/model.mdpkit"
+            if name in SAVED:
+                SAVED[name]().save(source)
+            (one, two), *sizes = in_turn(source, folder)
+        shares = (
+            f"{each / 1e6:,.0f} of {whole / 1e6:,.0f} MB ({each / whole:.0%})" if whole else ""
+            for whole, each in sizes
+        )
+        gains = f"{one.min() / two.min():.2f}×", f"{np.median(one / two):.2f}×"
+        row(name, duration(one.min()), duration(two.min()), *gains, *shares)
 
 
 if __name__ == "__main__":
     parts = {"ten-million": ten_million, "mdpax": mdpax, "ranks": ranks}
     if sys.argv[1:2] == ["rank"]:
-        one_rank(sys.argv[2])
+        one_rank(*sys.argv[2:])
     else:
         for part in sys.argv[1:] or parts:
             parts[part]()

@@ -36,13 +36,14 @@ class Ranks:
         atexit.register(self._leave)
 
     def deal(self, count: int) -> list[list[range]]:
-        """The states in rounds of a strip for each rank, so that all get costly and cheap ones alike."""
-        ranks, states = self.size, range(count)
+        """Rounds of a strip of states for each rank, back and forth, so that the ranks' work is alike."""
+        ranks, states, rounds = self.size, range(count), list[list[range]]()
         length = max(-(-count // _ROUNDS), _NARROWEST_STRIP * ranks)
-        return [
-            [each[len(each) * rank // ranks : len(each) * (rank + 1) // ranks] for rank in range(ranks)]
-            for each in (states[start : start + length] for start in states[::length])
-        ]
+        for start in states[::length]:
+            dealt = states[start : start + length]
+            strips = [dealt[len(dealt) * k // ranks : len(dealt) * (k + 1) // ranks] for k in range(ranks)]
+            rounds.append(strips[::-1] if len(rounds) % 2 else strips)
+        return rounds
 
     def meet(self, numbers: Sequence[float] = ()) -> NDArray[np.float64]:
         """Every rank's numbers, a row each. Raises, rather than waits, if a rank will never come."""
@@ -57,7 +58,7 @@ class Ranks:
         """`meet`, and fill the rest of the vector from the ranks that own it."""
         everyones = self.meet(numbers)
         rounds = [
-            [vector[strips[0].start : strips[-1].stop], list(map(len, strips))]
+            [vector, ([len(strip) for strip in strips], [strip.start for strip in strips])]
             for strips in self.deal(len(vector))
         ]
         # Even for one round, MPICH's blocking form takes several times as long.
