@@ -1,10 +1,11 @@
 """Turns a tree of values into JSON and a list of arrays, and back. docs/files.md describes the form."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ _SCALARS: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 _READ_SCALAR = {kind.__name__: read for kind, (_, read) in _SCALARS.items()}
 
 
+def _kinds(values: Iterable[Any]) -> set[type]:
+    return set(map(type, values))
+
+
 class Packer:
     """Collects arrays and objects, each once however often it is met."""
 
@@ -44,8 +49,10 @@ class Packer:
         kind = type(value)
         if kind in _AS_THEY_ARE or (kind is float and math.isfinite(value)):
             return value
+        if kind is list and _kinds(value) == {tuple} and _kinds(chain.from_iterable(value)) <= _AS_THEY_ARE:
+            return [{"tuple": parts} for parts in value]  # labels, of which there may be millions
         if kind is list or kind in (tuple, frozenset):
-            items = list(value) if set(map(type, value)) <= _AS_THEY_ARE else list(map(self.pack, value))
+            items = list(value) if _kinds(value) <= _AS_THEY_ARE else list(map(self.pack, value))
             return items if kind is list else {kind.__name__: items}
         if kind in _SCALARS:
             return {kind.__name__: _SCALARS[kind][0](value)}
@@ -82,7 +89,7 @@ class Unpacker:
 
     def unpack(self, node: Any) -> Any:
         if type(node) is list:
-            return list(map(self.unpack, node)) if {list, dict} & set(map(type, node)) else node
+            return list(map(self.unpack, node)) if {list, dict} & _kinds(node) else node
         if type(node) is not dict:
             return node
         [(tag, content)] = node.items()

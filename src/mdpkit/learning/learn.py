@@ -155,6 +155,7 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkp
     interrupted = drive(learner, task.steps, task.episodes, measure, keep)
     measure(last=True)
     run = so_far(interrupted)
+    vars(run)["_judge"] = judge  # which has the optimum already
     if checkpoint is not None:
         run.save(checkpoint)
     return run

@@ -62,8 +62,10 @@ def refuse_misspelled(model: Description, place: Callable[[int], str]) -> None:
 
 def look_alikes(labels: Labels) -> tuple[str, str] | None:
     """Two words among few labels that differ only by a slip. Letters and identifiers may really differ so."""
+    if len(labels) > _FEW_LABELS:
+        return None
     first: dict[str, str] = {}
-    for label, loose in zip(labels, _loosely(labels) if len(labels) <= _FEW_LABELS else (), strict=False):
+    for label, loose in zip(labels, _loosely(labels), strict=False):
         if len(loose) > 2 and first.setdefault(loose, label) != label:
             return first[loose], label
     return None
