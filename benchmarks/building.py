@@ -1,6 +1,6 @@
-"""Times building, saving and exporting models.
+"""Times building models, beside a hand-written loop and Polars.
 
-python benchmarks/building.py [functions] [tables] [files]
+python benchmarks/building.py [functions] [tables]
 """
 
 import sys
@@ -167,34 +167,11 @@ def tables(folder):
             row(f"{states:,} states, {case}", ours, theirs)
 
 
-def files(folder):
-    print("| Work | 1,000 states, ms | 1,000,000 states, ms |\n|---|---|---|")
-    seconds = {}
-    for states in 1000, 1_000_000:
-        mdp = mk.problems.forest(states)
-        solution = mk.solve(mdp, discount=0.9)
-        for name, work in {
-            "Save a model": partial(mdp.save, folder / "model.mdpkit"),
-            "Load it": partial(mk.load, folder / "model.mdpkit"),
-            "Save a solution": partial(solution.save, folder / "solution.mdpkit"),
-            "Load that": partial(mk.load, folder / "solution.mdpkit"),
-            "Export a model to CSV": partial(mdp.to_table, folder / "model.csv"),
-            "Export a policy to CSV": partial(solution.policy.to_table, folder / "policy.csv"),
-            "Read that policy": partial(mk.Policy.from_table, folder / "policy.csv"),
-        }.items():
-            seconds.setdefault(name, []).append(race([work], 3)[0][0])
-        assert mk.load(folder / "solution.mdpkit").to_frame().equals(solution.to_frame())
-        assert mk.Policy.from_table(folder / "policy.csv").to_frame().equals(solution.policy.to_frame())
-    for name, (small, large) in seconds.items():
-        print(f"| {name} | {1000 * small:.1f} | {1000 * large:.0f} |")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         parts = {
             "functions": functions,
             "tables": partial(tables, Path(scratch)),
-            "files": partial(files, Path(scratch)),
         }
         for part in sys.argv[1:] or parts:
             parts[part]()

@@ -1,9 +1,8 @@
-"""What each explanation costs beside a solve, and how the exact policy gradients converge.
+"""What a sweep of the discount finds and costs, and how the exact policy gradients converge.
 
-python benchmarks/explanations.py [small] [garnet] [maze] [sweeps] [gradients] [regulator]
+python benchmarks/explanations.py [sweeps] [gradients] [regulator]
 """
 
-import dataclasses
 import sys
 import time
 
@@ -12,11 +11,7 @@ from racing import duration, heading, row
 
 import mdpkit as mk
 
-MODELS = {
-    "small": ("inventory()", lambda: mk.problems.inventory()),
-    "garnet": ("garnet(10**6, 4, branching=5)", lambda: mk.problems.garnet(10**6, 4, branching=5)),
-    "maze": ("maze(1120)", lambda: mk.problems.maze(1120)),
-}
+LARGE = "garnet(10**6, 4, branching=5)", lambda: mk.problems.garnet(10**6, 4, branching=5)
 
 
 def timed(call, budget=0.3):
@@ -32,28 +27,9 @@ def timed(call, budget=0.3):
 def load_kernels():
     mk.Regulator(0.5, 1).descend(mk.RolloutGradient(), iterations=1)
     for mdp in mk.problems.garnet(3000, 4, branching=5), mk.problems.maze(40), mk.problems.inventory():
-        policy = mk.audit(mdp, mk.solve(mdp, discount=0.7).policy).solution.explain().solution.policy
-        mk.simulate(mdp, policy, episodes=2)
         mk.sweep_discount(mdp, low=0.89, high=0.9)
         for method in mk.ProjectedGradient(), mk.NaturalGradient():
             mk.solve(mdp, method, iterations=1)
-
-
-def explanations(name, make):
-    mdp = make()
-    discount, hasty = mdp.objective.discount, mk.solve(mdp, discount=0.7).policy
-    solution, solving = timed(lambda: mk.solve(mdp))
-    explanation, explaining = timed(lambda: dataclasses.replace(solution).explain())  # nothing cached
-    assert abs(explanation.share.sum() - 1) < 1e-9
-    audit, auditing = timed(lambda: mk.audit(mdp, hasty))
-    assert abs(audit.contribution.sum() - audit.loss) <= 4 * audit.error_bound
-    played, simulating = timed(lambda: mk.simulate(mdp, solution.policy))
-    assert abs(played.mean - solution.start_value) <= 5 * played.standard_error + played.tail_bound
-    nearby = discount - (1 - discount) / 100
-    warm, warming = timed(lambda: mk.solve(mdp, discount=nearby, warm_start=solution))
-    assert abs(warm.start_value / solution.start_value - 1) < 0.02
-    others = explaining, auditing, simulating, warming
-    row(f"`{name}`", duration(solving), *(f"{duration(each)} ({each / solving:.2g}×)" for each in others))
 
 
 def sweeps():
@@ -63,7 +39,7 @@ def sweeps():
         ("inventory()", mk.problems.inventory(), 0, 0.999),
         ("car_rental()", mk.problems.car_rental(), 0, 0.999),
         ("blackjack()", mk.problems.blackjack(), 0, 0.999),
-        (MODELS["garnet"][0], MODELS["garnet"][1](), 0.95, 0.99),
+        (LARGE[0], LARGE[1](), 0.95, 0.99),
     ]:
         sweep, seconds = timed(lambda m=mdp, lo=low, hi=high: mk.sweep_discount(m, low=lo, high=hi))
         assert mk.is_optimal(mdp, sweep.policy_at(low), discount=low)
@@ -93,9 +69,9 @@ def gradients():
             assert abs(ascent.values - best.values).max() <= ascent.error_bound + best.error_bound
             cells.append(f"{ascent.iterations:,} in {duration(seconds)}")
         row(f"`{name}`", *cells)
-    mdp = MODELS["garnet"][1]()
+    mdp = LARGE[1]()
     ascent, seconds = timed(lambda: mk.solve(mdp, mk.NaturalGradient()))
-    row(f"`{MODELS['garnet'][0]}`", "", f"{ascent.iterations} in {duration(seconds)}", "", "")
+    row(f"`{LARGE[0]}`", "", f"{ascent.iterations} in {duration(seconds)}", "", "")
 
 
 def regulator():
@@ -112,12 +88,7 @@ def regulator():
 
 
 if __name__ == "__main__":
-    wanted = sys.argv[1:] or [*MODELS, "sweeps", "gradients", "regulator"]
+    parts = {"sweeps": sweeps, "gradients": gradients, "regulator": regulator}
     load_kernels()
-    if MODELS.keys() & set(wanted):
-        heading("Explanations", "Model", "`solve`", "`explain`", "`audit`", "`simulate`", "Warm start")
-    for part in wanted:
-        if part in MODELS:
-            explanations(*MODELS[part])
-        else:
-            {"sweeps": sweeps, "gradients": gradients, "regulator": regulator}[part]()
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -57,7 +57,7 @@ for name, (sizes, make) in RESULTS.items():
         (
             "report",
             lambda result: result.report("page.html"),
-            lambda *_: b"</html>" in Path("page.html").read_bytes(),
+            lambda *_: b"</html>" in Path("page.html").read_bytes()[: 10**6],
         ),
     ]:
         # `replace` leaves behind whatever the result has computed since it was made.
