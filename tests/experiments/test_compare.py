@@ -169,8 +169,9 @@ def test_a_checkpoint_serves_only_the_same_runs(tmp_path):
     first, _ = compare(checkpoint=tmp_path)
     assert compare(checkpoint=tmp_path, methods={"renamed": METHODS["blind"]}, seeds=4)[1] == 1
     for change in {"steps": 501}, {"discount": 0.8}, {"source": MAZE.env(max_steps=9)}:
-        with pytest.warns(UserWarning, match="none is reused"):
-            assert compare(checkpoint=tmp_path, **change)[1] == 6
+        with pytest.raises(mk.FileError, match="another source, objective or budget"):
+            compare(checkpoint=tmp_path, **change)
+    assert len(list(tmp_path.iterdir())) == 7
     damaged = tmp_path / f"run-{first.trials[0].key}.mdpkit"
     damaged.write_bytes(damaged.read_bytes()[:200])
     with pytest.warns(UserWarning, match="made again.*damaged"):

@@ -76,7 +76,7 @@ import os, signal, sys, gymnasium, mdpkit as mk
 
 class Doomed(gymnasium.Wrapper):
     def step(self, action):
-        if os.path.exists(sys.argv[1]):
+        if len(sys.argv) > 2 and os.path.exists(sys.argv[1]):
             os.kill(os.getpid(), signal.SIGKILL)
         return super().step(action)
 
@@ -88,12 +88,12 @@ mk.learn(env, mk.DQN(hidden=16, warm_up=100), discount=0.99, steps=1500, checkpo
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
 def test_a_killed_run_goes_on_from_its_checkpoint_to_its_budget(tmp_path):
     path = tmp_path / "run.mdpkit"
-    assert python(KILLED, path).returncode == -signal.SIGKILL
-    with pytest.raises(mk.FileError, match="exists already"):
+    assert python(KILLED, path, "die").returncode == -signal.SIGKILL
+    with pytest.raises(mk.FileError, match="another source"):
         mk.learn(cartpole(), DQN, discount=0.99, steps=1500, checkpoint=path)
-    saved = mk.load(path)
-    assert saved.interrupted
-    saved.resume(cartpole(), checkpoint=path)
+    assert mk.load(path).interrupted
+    again = python(KILLED, path)
+    assert again.returncode == 0, again.stderr
     assert_same(mk.load(path), mk.learn(cartpole(), DQN, discount=0.99, steps=1500))
 
 

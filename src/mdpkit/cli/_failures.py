@@ -28,6 +28,7 @@ _KEYWORD = re.compile(
 _PHRASES = {
     "terminal": ("declare it terminal.", "declare it terminal with --terminal STATE."),
     "normalise": ("ask to normalise.", "add --normalise."),
+    "resume": ("use mk.load(path).resume(env, steps=…).", "use --resume."),
     "start": (" Give the model start= or start_distribution=.", " Add --start STATE."),
     "iterations": (
         " The error's `partial` holds the result.",

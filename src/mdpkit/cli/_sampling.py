@@ -57,6 +57,12 @@ def noting_interruption() -> Iterator[None]:
         yield
 
 
+def how_to_go_on(checkpoint: str | None, saved: str | None) -> str:
+    if checkpoint:
+        return " To go on, repeat the command."
+    return f" To go on, add --resume {saved}." if saved else ""
+
+
 def end_if_interrupted(result: Any, advice: str = "") -> None:
     if result.interrupted:
         note(f"Interrupted after {result.steps:,} steps.{advice}")

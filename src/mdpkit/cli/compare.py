@@ -11,7 +11,7 @@ import typer
 import mdpkit
 from mdpkit.cli._failures import USER_MODULE, in_options
 from mdpkit.cli._outputs import KIND_OPTION, Confidence, Outputs
-from mdpkit.cli._sampling import SamplingOptions, SimulatorOption, open_samples
+from mdpkit.cli._sampling import SamplingOptions, SimulatorOption, how_to_go_on, open_samples
 from mdpkit.cli._settings import MethodOptions, count_option, option
 from mdpkit.cli._sources import ModelSource, is_python, load_saved, python_object
 from mdpkit.cli._terminal import note, working
@@ -69,8 +69,7 @@ def compare(
         )
     outputs.deliver(comparison, source.model, plot_kind)
     if comparison.interrupted:
-        saved = f" To go on, add --resume {outputs.save}." if outputs.save else ""
-        note("Interrupted." + (" To go on, repeat the command." if checkpoint else saved))
+        note(f"Interrupted.{how_to_go_on(checkpoint, outputs.save)}")
         raise typer.Exit(130)
     if comparison.failures:
         note(f"Runs failed: {len(comparison.failures):,} of {len(comparison.trials):,}.")

@@ -7,7 +7,13 @@ import mdpkit
 from mdpkit.cli._logs import LogOptions
 from mdpkit.cli._outputs import KIND_OPTION, Outputs, PictureOptions
 from mdpkit.cli._policies import PolicySource
-from mdpkit.cli._sampling import SamplingOptions, SimulatorOption, end_if_interrupted, noting_interruption
+from mdpkit.cli._sampling import (
+    SamplingOptions,
+    SimulatorOption,
+    end_if_interrupted,
+    how_to_go_on,
+    noting_interruption,
+)
 from mdpkit.cli._settings import MethodOptions, method_classes, option
 from mdpkit.cli._sources import ModelSource, is_environment, load_saved
 from mdpkit.cli._terminal import note, working
@@ -33,7 +39,7 @@ def learn(
         str | None, option("Go on from a saved run, for the budget more.", "FILE", "Budget")
     ] = None,
     checkpoint: Annotated[
-        str | None, option("Save the run as it goes, for --resume after a kill.", "FILE", "Budget")
+        str | None, option("Keep progress here, and resume from it.", "FILE", "Budget")
     ] = None,
     behaviour: Annotated[
         str | None, option("The policy that made the logs, if known.", "FILE", "Reading logs")
@@ -60,7 +66,7 @@ def learn(
     outputs.deliver(run, source.model, plot_kind, **view)
     if outputs.output and not _is_continuous(samples) and not hasattr(run.policy, "to_frame"):
         _note_missing_policy(outputs, samples)
-    end_if_interrupted(run, f" To go on, add --resume {outputs.save}." if outputs.save else "")
+    end_if_interrupted(run, how_to_go_on(checkpoint, outputs.save))
 
 
 def _is_continuous(samples: Any) -> bool:

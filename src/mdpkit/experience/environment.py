@@ -30,6 +30,10 @@ class ModelEnv(gymnasium.Env[int, int]):
         self._starts = self.simulator.starts
         self._state, self._left = END, 0
 
+    def defining_parts(self) -> tuple[Simulator, int | None]:
+        """All that its fingerprint depends on."""
+        return self.simulator, self.max_steps
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:

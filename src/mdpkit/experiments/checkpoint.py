@@ -1,4 +1,4 @@
-"""A folder with an archive for each finished run, named by its key."""
+"""A folder with an archive for each finished run, named by its key, which begins with its problem's."""
 
 import os
 import warnings
@@ -8,12 +8,14 @@ from mdpkit.errors import FileError
 from mdpkit.experiments.trial import Trial
 from mdpkit.files.archive import SUFFIX, load, save
 from mdpkit.files.paths import FilePath, as_path
+from mdpkit.model.fingerprint import require_same_job
 
 _PREFIX = "run-"
+_PROBLEM = "source, objective or budget"
 
 
 class Checkpoint:
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, problem: str) -> None:
         self._folder = as_path(path)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -22,16 +24,13 @@ class Checkpoint:
             raise FileError(f"Cannot keep runs in {self._folder}: {reason}.") from None
         if not os.access(self._folder, os.W_OK):
             raise FileError(f"Cannot keep runs in {self._folder}: it is read-only.")
+        self._names = {file.name for file in self._folder.glob(f"{_PREFIX}*{SUFFIX}")}
+        for name in self._names:
+            require_same_job(path, {_PROBLEM: name.split("-")[1]}, {_PROBLEM: problem})
 
     def read(self, keys: Iterable[str]) -> dict[str, Trial]:
-        names = {file.name for file in self._folder.glob(f"{_PREFIX}*{SUFFIX}")}
-        wanted, found = [key for key in keys if _name(key) in names], {}
-        if names and not wanted:
-            warnings.warn(
-                f"No run in {self._folder} has this source, method, budget and seed, so none is reused.",
-                stacklevel=3,
-            )
-        for key in wanted:
+        found = {}
+        for key in (key for key in keys if _name(key) in self._names):
             try:
                 trial = load(self._folder / _name(key))
             except FileError as error:

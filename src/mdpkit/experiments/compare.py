@@ -17,12 +17,12 @@ from mdpkit.experience.access import access_of, objective_for, optional_count
 from mdpkit.experience.method import check_method
 from mdpkit.experiments.checkpoint import Checkpoint
 from mdpkit.experiments.comparison import Comparison
-from mdpkit.experiments.fingerprint import fingerprint
 from mdpkit.experiments.naming import describe, listed_methods, names_of
 from mdpkit.experiments.trial import Job, Trial, close, is_factory, pack, pack_source
 from mdpkit.experiments.workers import run_jobs
 from mdpkit.files.paths import FilePath
 from mdpkit.learning.method import LearningMethod, LearningTask
+from mdpkit.model.fingerprint import fingerprint
 
 MAX_SEEDS = 100_000
 
@@ -72,17 +72,17 @@ def compare(
     keywords = {name: getattr(task, name) for name in ("steps", "episodes", "max_steps")}
     keywords |= {"discount": task.objective.discount, "horizon": task.objective.horizon}
 
-    jobs = []
+    jobs, problem = [], fingerprint((identity, keywords))
     for name, method in named.items():
         settings = pack(method, f"The method {name}")
-        key = fingerprint((mdpkit.__version__, identity, method, keywords, keep_policies))
+        key = fingerprint((mdpkit.__version__, method, keep_policies))
         for seed in seeds:
-            blank = Trial(method=name, seed=seed, key=f"{key}-{seed}")
+            blank = Trial(method=name, seed=seed, key=f"{problem}-{key}-{seed}")
             jobs.append(
                 Job(blank=blank, source=packed, method=settings, keywords=keywords, keep_policy=keep_policies)
             )
     keys = [job.blank.key for job in jobs]
-    folder = None if checkpoint is None else Checkpoint(checkpoint)
+    folder = None if checkpoint is None else Checkpoint(checkpoint, problem)
     done = {} if folder is None else folder.read(keys)
     if resume is not None:
         done |= _reusable(resume, keys)

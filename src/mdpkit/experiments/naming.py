@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdpkit.errors import ArgumentError
-from mdpkit.experiments.fingerprint import fingerprint
+from mdpkit.model.fingerprint import fingerprint
 
 _LONGEST_SETTING = 60
 

@@ -14,11 +14,11 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from mdpkit.errors import ArgumentError, Error
-from mdpkit.experiments.fingerprint import is_library
 from mdpkit.experiments.one_thread import one_blas_thread
 from mdpkit.files.storable import require, storable
 from mdpkit.learning.curve import Curve
 from mdpkit.learning.learn import learn
+from mdpkit.model.fingerprint import is_library
 from mdpkit.model.policy import Policy
 
 

@@ -1,30 +1,51 @@
-"""Saves a run as it goes, so that a kill loses little."""
+"""Saves a run as it goes, so that the same call goes on from there after a kill."""
 
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 from mdpkit.errors import FileError
-from mdpkit.files.archive import Saveable, is_archive
+from mdpkit.files.archive import Saveable, is_archive, load
 from mdpkit.files.paths import FilePath, as_path
+from mdpkit.learning.method import LearningMethod, LearningTask
+from mdpkit.learning.run import Run
+from mdpkit.model.fingerprint import job_of, require_same_job
 
 _FIRST_SECONDS, _MOST_SECONDS = 1.0, 30.0
 _WORK_FOR_EACH_SAVE = 20  # times as long as the save took
+_ADVICE = " To give its run more steps, use mk.load(path).resume(env, steps=…)."
 
 
-def require_unused(path: FilePath) -> None:
-    """Starting the same program again must not wipe out the work that it left."""
-    if (file := as_path(path)).exists():
-        raise FileError(
-            f"{file} exists already. Go on from it with mk.load(path).resume(env, checkpoint=path), or "
-            "with --resume; or delete it to begin again."
-        )
+def job_for(method: LearningMethod, task: LearningTask) -> dict[str, str]:
+    budget = task.steps, task.episodes, task.max_steps, task.tol
+    return job_of(source=task.source, method=method, objective=task.objective, budget=budget, seed=task.seed)
 
 
-def require_replaceable(path: FilePath) -> None:
-    if (file := as_path(path)).exists() and not is_archive(file):
+def furthest_run(path: FilePath, job: dict[str, str], earlier: Run | None) -> Run | None:
+    """The run to go on from: what this job left in the file, or else `earlier`.
+
+    The file is about to be replaced, so it may hold nothing but one of those two.
+    """
+    if not (file := as_path(path)).exists():
+        return earlier
+    saved = load(file) if is_archive(file) else None
+    if not isinstance(saved, Run) or saved.bookmark is None:
         raise FileError(
             f"{file} is not a saved run, so a checkpoint will not replace it. Choose another name."
         )
+    if earlier is not None and _outline(saved) == _outline(earlier):
+        return earlier
+    if saved.bookmark.job is None:
+        raise FileError(f"{file} is a saved run, but not a checkpoint. Choose another name.{_ADVICE}")
+    require_same_job(file, saved.bookmark.job, job, _ADVICE)
+    return saved
+
+
+def _outline(run: Run) -> tuple[object, ...]:
+    """Tells runs apart, and is the same for a run and its saved copy."""
+    curve = np.array(run.curve.points(), np.float64).tobytes()
+    return type(run.method), run.objective, run.seed, run.steps, run.episodes, curve
 
 
 def saving_now_and_then(path: FilePath, so_far: Callable[[], Saveable]) -> Callable[[], None]:

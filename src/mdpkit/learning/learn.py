@@ -9,7 +9,7 @@ from mdpkit.experience.access import access_of, objective_for, optional_count
 from mdpkit.experience.method import check_method
 from mdpkit.experience.session import drive, next_checkpoint
 from mdpkit.files.paths import FilePath
-from mdpkit.learning.checkpoint import require_replaceable, require_unused, saving_now_and_then
+from mdpkit.learning.checkpoint import furthest_run, job_for, saving_now_and_then
 from mdpkit.learning.curve import Curve, Point
 from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge
@@ -39,7 +39,7 @@ def learn(
     `episodes`, whichever comes first; the variance-reduced methods stop at the accuracy `tol`. An episode
     is cut off after `max_steps`, which is not taken for its end. Ctrl-C returns the run so far.
     With logs, `behaviour` is the policy that made them, if it is known. With `checkpoint`, the run so far is
-    saved to that new file about twice a minute, and at the end.
+    saved to that file about twice a minute and at the end, and the same call goes on from it after a kill.
     """
     access = access_of(source, "learn")
     task = LearningTask(
@@ -56,11 +56,9 @@ def learn(
         raise ArgumentError("behaviour= is the policy that made a set of logs. Leave it out here.")
     method = default_method(task) if method is None else method
     method = check_method(method, LearningMethod, access, "learn")
-    if checkpoint is not None:
-        if access == "logs":
-            raise ArgumentError("A run on logs cannot be resumed, so it takes no checkpoint=.")
-        require_unused(checkpoint)
     if access == "logs":
+        if checkpoint is not None:
+            raise ArgumentError("A run on logs cannot be resumed, so it takes no checkpoint=.")
         return method.from_logs(task)
     return _run(method, task, None, checkpoint)
 
@@ -98,8 +96,6 @@ def resume(
     if run.interrupted and steps is None and episodes is None:
         task = task.with_budget(*mark.budget)
     method = check_method(method or run.method, LearningMethod, access_of(source, "learn"), "learn")
-    if checkpoint is not None:
-        require_replaceable(checkpoint)
     return _run(method, task, run, checkpoint)
 
 
@@ -108,6 +104,10 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkp
         raise ArgumentError(f"{type(method).__name__} promises no accuracy, so it takes steps=, not tol=.")
     if task.steps is None and task.episodes is None and (budget := method.default_steps(task)):
         task = task.with_budget(budget + (earlier.steps if earlier else 0), None)
+    job = None
+    if checkpoint is not None:
+        job = job_for(method, task)
+        earlier = furthest_run(checkpoint, job, earlier)
     learner = method.begin(task)
     points = [] if earlier is None else _restore(learner, earlier)
     judge = None if task.mdp is None else Judge(task.mdp, task.objective)
@@ -142,6 +142,7 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkp
                 tol=task.tol,
                 budget=(task.steps, task.episodes),
                 memory=learner.memory(),
+                job=job,
             ),
         )
 

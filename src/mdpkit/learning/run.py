@@ -40,6 +40,7 @@ class Bookmark:
     tol: float | None
     memory: dict[str, Any]
     budget: tuple[int | None, int | None] = (None, None)  # steps and episodes, from the very start
+    job: dict[str, str] | None = None  # digests of the call, if it kept a checkpoint
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -68,7 +68,7 @@ def solve(
     if isinstance(method, IterativeMethod):
         job = Job(method=method, tol=tol, budget=iterations, max_iterations=max_iterations)
         if checkpoint is not None:
-            job.checkpoint = Checkpoint(checkpoint, shared=mdp.part is not None and mdp.part.own is not None)
+            job.checkpoint = Checkpoint(checkpoint, mdp, objective)
         start = None if warm_start is None else _first_guess(mdp, warm_start, objective)
         if mdp.part is None:
             answer = request.solve_endless(mdp, mdp.dynamics, objective, job, start)

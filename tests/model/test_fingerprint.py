@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mdpkit as mk
-from mdpkit.experiments.fingerprint import fingerprint
+from mdpkit.model.fingerprint import fingerprint
 
 SCRIPT = """
 import functools, numba, numpy as np
@@ -80,6 +80,37 @@ def test_an_environment_counts_with_its_wrappers_and_attributes():
     heavy.unwrapped.gravity = 20
     short = gymnasium.make("CartPole-v1", max_episode_steps=5)
     assert len({*map(fingerprint, [plain, heavy, short])}) == 3
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "Taxi-v4", "Blackjack-v1", "Pendulum-v1"])
+def test_the_episode_under_way_does_not_count(name):
+    used = gymnasium.make(name)
+    used.reset(), used.step(used.action_space.sample())
+    assert fingerprint(used) == fingerprint(gymnasium.make(name))
+
+
+def test_a_setting_counts_even_if_reset_or_step_assigns_it():
+    class Tank(gymnasium.Env):
+        def __init__(self, size=1, wear=0):
+            self.size, self.wear = size, wear
+
+        def reset(self):
+            self.size = self.level = int(self.size)
+
+        def step(self):
+            self.level -= 1
+            self.wear *= 2
+
+    (used := Tank()).reset(), used.step()
+    assert fingerprint(used) == fingerprint(Tank())
+    assert len({*map(fingerprint, [Tank(), Tank(size=2), Tank(wear=1)])}) == 3
+
+
+@pytest.mark.parametrize("mode", ["sync", "vector_entry_point"])
+def test_a_vector_environment_counts_by_its_copies(mode):
+    used, fresh, wider = (gymnasium.make_vec("CartPole-v1", copies, mode) for copies in (2, 2, 3))
+    used.reset(), used.step(used.action_space.sample())
+    assert fingerprint(used) == fingerprint(fresh) != fingerprint(wider)
 
 
 def test_what_is_too_deep_to_follow_matches_nothing():

@@ -1,4 +1,4 @@
-"""A digest of a source or a method that is the same in every process, and changes when the thing does.
+"""A digest of a model, source or method: the same in every process, and changed when the thing is.
 
 A pickle will not do. It holds line numbers, caches and the order of sets, and leaves out imported code.
 """
@@ -19,7 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from mdpkit.experience.environment import ModelEnv
+from mdpkit.errors import FileError
+from mdpkit.files.paths import FilePath
 from mdpkit.model.labels import Labels
 from mdpkit.model.mdp import MDP
 
@@ -32,6 +33,21 @@ def fingerprint(value: Any) -> str:
         return _Digests().of(value).hex()
     except RecursionError:  # too deep to be known again, so it must match nothing
         return secrets.token_hex(16)
+
+
+def job_of(**parts: Any) -> dict[str, str]:
+    """What a checkpoint records of the call that made it."""
+    return {name: fingerprint(part) for name, part in parts.items()}
+
+
+def require_same_job(
+    path: FilePath, saved: Mapping[str, str], job: Mapping[str, str], advice: str = ""
+) -> None:
+    if differing := [name for name in job if saved.get(name) != job[name]]:
+        raise FileError(
+            f"{path} is the checkpoint of a job with another {' and '.join(differing)}. "
+            f"Choose another name, or delete it to begin again.{advice}"
+        )
 
 
 def is_library(module: str | None) -> bool:
@@ -86,8 +102,11 @@ def _parts(value: Any) -> Any:
         return list(value), list(value.values())
     if isinstance(value, MDP | Labels):
         return value.to_stored()
-    if type(value) is ModelEnv:
-        return value.simulator, value.max_steps
+    if "defining_parts" in vars(type(value)):  # not inherited, as a subclass may have more
+        return value.defining_parts()
+    if type(value).__module__.startswith("gymnasium.vector") and hasattr(type(value), "call"):
+        # Not its buffers or processes. Copies in other processes are known only by what made them.
+        return type(value), getattr(value, "envs", value.env_fns), value.autoreset_mode
     if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
         return None  # a run seeds it anew, or else no run repeats anyway
     if isinstance(value, ModuleType):
@@ -145,6 +164,23 @@ def _names_read(code: CodeType, *operations: str) -> list[str]:
     return sorted(names.union(*inner))
 
 
+def _episode_attributes(kind: type) -> set[str]:
+    """Where an environment keeps the episode under way, which says nothing of what environment it is.
+
+    A user's `reset` may also keep a setting, and a `step` may move one, so both must assign the attribute.
+    """
+    reset, step = (
+        {
+            name
+            for base in kind.__mro__
+            if isinstance(function := vars(base).get(method), FunctionType)
+            for name in _names_read(function.__code__, "STORE_ATTR")
+        }
+        for method in ("reset", "step")
+    )
+    return reset | step if kind.__module__.startswith("gymnasium.") else reset & step
+
+
 def _object_parts(value: Any) -> Any:
     kind = type(value)
     try:
@@ -159,10 +195,10 @@ def _object_parts(value: Any) -> Any:
         return reduced
     build, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
     if type(state) is dict:
+        passing = {*_GYMNASIUM_CACHES, *_episode_attributes(kind)}
         state = {
             name: state[name]
             for name in sorted(state, key=str)
-            if name not in _GYMNASIUM_CACHES
-            and not isinstance(getattr(kind, str(name), None), cached_property)
+            if name not in passing and not isinstance(getattr(kind, str(name), None), cached_property)
         }
     return build, arguments, state, list(items or ()), list(pairs or ())
