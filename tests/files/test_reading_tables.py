@@ -56,6 +56,13 @@ SAME = {
     "currency": CLEAN.replace("-12.5", "($12.50)").replace("1250.5", "$1250.50"),
     "typeset minus": CLEAN.replace("-", "−"),
     "percent": CLEAN.replace("0.75", "75%").replace("0.25", "25 %"),
+    "percent in the heading": CLEAN.replace("probability", "Probability (%)")
+    .replace("0.75", "75")
+    .replace("0.25", "25")
+    .replace(",1,", ",100,"),
+    "a heading's percent on fractions": CLEAN.replace("probability", "Probability (%)"),
+    "accounting zero": CLEAN.replace("0.75,0", "0.75, $-   ").replace("1250.5", " $1250.50 "),
+    "accounting zero in euros": EUROPEAN.replace("0,75;0", "0,75; -   € "),
     "fractions": CLEAN.replace("0.75", "3/4").replace("0.25", "1/4"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
@@ -89,6 +96,8 @@ REFUSED = [
     (HEADER, "no rows under the header"),
     (CLEAN.encode("cp1252"), "not UTF-8.*encoding='cp1252'"),
     (CLEAN.replace("next_state", "next"), "no column 'next_state'.*columns={'next_state': 'next'}"),
+    (CLEAN.replace("state,a", "Date,a"), "columns={'state': 'your heading'}"),
+    (CLEAN.replace("probability", "Prob."), "columns={'probability': 'Prob.'}"),
     (CLEAN.replace("cost", "cost,reward"), "both a reward and a cost"),
     (CLEAN.replace("cost", "cost,Cost ").replace("cost", "COST"), "2 columns called 'cost'"),
     (CLEAN.replace("cost", "cost,done"), "'done'.*may say that a row ends the episode"),

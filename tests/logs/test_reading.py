@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import gymnasium
 import numpy as np
 import polars as pl
@@ -177,3 +179,44 @@ def test_a_label_spelled_two_ways_is_not_taken_for_two(read, typed, slip):
 
 def test_an_episode_may_be_named_once_for_its_block(read):
     assert read(VISITS.replace("ann,1", ",1").replace("bob,1", ",1")).to_frame().equals(read().to_frame())
+
+
+def dated(days, form):
+    """One episode whose rewards count up in time, with its rows reversed."""
+    times = [(datetime(2024, 1, 1, 11) + timedelta(days=day)).strftime(form) for day in days]
+    frame = pl.DataFrame(
+        {"episode": 1, "step": times, "state": "s", "action": "a", "reward": range(len(days))}
+    )
+    return mk.Logs.from_table(frame.reverse(), ending="terminated")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%m/%d/%Y %I:%M %p", "%d/%m/%Y %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%y %H:%M", "%d-%b-%y %H:%M"),
+        *("%d %B %Y %H:%M", "%b %d, %Y, %I:%M%p", "%Y-%m-%d %I:%M %p", "%Y.%m.%d %H:%M"),
+    ],
+)
+def test_dates_are_read_in_the_order_that_their_column_shows(form):
+    assert dated([0, 0.1, 0.6, 4, 20, 32, 400], form).reward.tolist() == list(range(7))
+
+
+def test_dates_that_show_no_order_are_refused_only_if_it_matters():
+    assert dated([0, 31, 60], "%d/%m/%Y").reward.tolist() == [0, 1, 2]
+    with pytest.raises(mk.FileError, match=r"'0\d/0\d/2024', and no date .* which part is the day"):
+        dated([4, 31], "%d/%m/%Y")
+    with pytest.raises(mk.FileError, match=r"'January'.* a number, or a date"):
+        dated([4, 20], "%B")
+
+
+@pytest.mark.parametrize(
+    "policy", [{"S": "a"}, pl.DataFrame({"state": "S", "action": "a"})], ids=["mapping", "table"]
+)
+def test_a_policy_that_spells_a_state_otherwise_is_told_so(policy):
+    with pytest.raises(mk.PolicyError, match=r"state 's'.*It lists 'S', which the logs lack"):
+        mk.estimate(dated([0, 1], "%Y-%m-%d"), policy, discount=1)
+
+
+def test_a_file_given_in_place_of_logs_is_not_taken_for_an_environment():
+    with pytest.raises(mk.ArgumentError, match=r"Try mk\.Logs\.from_table"):
+        mk.learn(__file__, discount=1)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError, ModelError
 from mdpkit.experience.environment import ModelEnv
 from mdpkit.experience.simulator import Simulator
+from mdpkit.model.as_policy import is_table
 from mdpkit.model.description import Sense
 from mdpkit.model.from_gymnasium import time_limit
 from mdpkit.model.mdp import MDP
@@ -102,10 +104,13 @@ def access_of(source: Any, verb: str) -> Access:
             f"{verb} works from samples, so give it mdp.env() or mdp.simulator(). "
             f"With the model known, {exact} gives the exact answer."
         )
-    raise ArgumentError(
-        f"{verb} needs a Gymnasium environment, mdp.env(), a simulator or logs, not {repr(source)[:80]}."
-        + (f" Try gymnasium.make({source!r})." if isinstance(source, str) else "")
-    )
+    if isinstance(source, str | os.PathLike):
+        maker = "mk.Logs.from_table" if os.path.exists(source) else "gymnasium.make"
+        hint = f" Try {maker}({os.fspath(source)!r})."
+    else:
+        hint = " For a table of logs, try mk.Logs.from_table(frame)." if is_table(source) else ""
+    needs = "a Gymnasium environment, mdp.env(), a simulator or logs"
+    raise ArgumentError(f"{verb} needs {needs}, not {repr(source)[:80]}.{hint}")
 
 
 def objective_for(source: Any, discount: float | None, horizon: int | None) -> Objective:

@@ -25,6 +25,12 @@ def _key_without_unit(heading: str) -> str:
     return _key(re.sub(r"[(\[].*[)\]]\s*$", "", unicodedata.normalize("NFKC", heading)))
 
 
+def _resembles(heading: str, name: str) -> bool:
+    """Whether it shortens, lengthens or misspells the name. A wilder guess would be taken for advice."""
+    related = len(heading) > 2 and (name.startswith(heading) or name in heading)
+    return related or difflib.SequenceMatcher(None, heading, name).ratio() >= 0.7
+
+
 def _places(name: str, headings: Sequence[str]) -> list[int]:
     """The columns that bear the name, at the strictest spelling that finds any."""
     for spell, wanted in (str.strip, name.strip()), (_key, _key(name)), (_key_without_unit, _key(name)):
@@ -113,11 +119,11 @@ class Wanted:
             for place in _places(name, headings)
         }
         spare = [text for place, text in enumerate(headings) if place not in used]
-        nearest = difflib.get_close_matches(missing[0][0], spare, n=1, cutoff=0.4) or ["your heading"]
+        alike = (text for text in spare if _resembles(_key_without_unit(text), _key(missing[0][0])))
         shown = ", ".join(repr(text[:40]) for text in headings[:20])
         return FileError(
             f"There is no column {', and no '.join(names)} in {source}, which has {shown}. "
-            f"Rename yours, or map it: columns={{{missing[0][0]!r}: {nearest[0]!r}}}."
+            f"Rename yours, or map it: columns={{{missing[0][0]!r}: {next(alike, 'your heading')!r}}}."
         )
 
     def locate(self, headings: Sequence[str], source: str) -> dict[str, list[int]]:

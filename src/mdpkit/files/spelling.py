@@ -7,6 +7,11 @@ import polars as pl
 _CURRENCY = r"\p{Sc}"
 _TRUE = ["true", "yes", "1", "1.0", "1,0", "t", "y"]
 _FALSE = ["false", "no", "0", "0.0", "0,0", "f", "n"]
+_DATE_ORDERS = [
+    *(f"{order}/{year}" for order in ("%d/%m", "%m/%d", "%d/%B", "%B/%d") for year in ("%Y", "%y")),
+    "%y/%m/%d",
+    "%Y/%m/%d",
+]
 _RUNS_AS_FORMULA = r"[=+\-@\s]"
 
 
@@ -24,6 +29,7 @@ def tidy_number(cells: pl.Series) -> pl.Series:
 def _tidy_number(cells: pl.Series) -> pl.Series:
     text = cells.str.normalize("NFKC").str.strip_chars()
     text = text.str.replace_many(["−", "–", "⁄", "∞", "’"], ["-", "-", "/", "inf", "'"])
+    text = text.str.replace(rf"^{_CURRENCY} *-$|^- *{_CURRENCY}$", "0")  # a spreadsheet's accounting format
     if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
         text = text.str.replace(rf"^([(+-]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "${1}${2}")
     text = text.str.replace(r"^\(([\d.,].*)\)$|^([\d.,].*)-$", "-${1}${2}").str.replace(r" *([/%]) *", "${1}")
@@ -76,17 +82,39 @@ def to_flags(cells: pl.Series) -> pl.Series:
     )
 
 
-def to_times(cells: pl.Series) -> pl.Series:
-    """Dates and times that begin with the year, in UTC. Day first and month first cannot be told apart."""
+def readings_as_times(cells: pl.Series) -> list[pl.Series]:
+    """The times in UTC, under each order of day, month and year that reads the most cells."""
+    if cells.head(100).str.contains(r"^\s*\d{4}[-/]").any():
+        return [_year_first(cells)]
+    parts = cells.str.extract_groups(r"^\s*(\w+)[-/. ]+(\w+)[-/., ]+(\d+)[T, ]*(.*)$").struct.unnest()
+    day = parts.select(pl.concat_str("1", "2", "3", separator="/")).to_series()
+    readings = [day.str.to_date(order, strict=False) for order in _DATE_ORDERS]
+    # %Y also takes a year of two digits, as one of the first century.
+    readings = [dates.set((dates.dt.year() < 1000).fill_null(False), None) for dates in readings]
+    fewest = min(dates.null_count() for dates in readings)
+    return [
+        _year_first(dates.cast(pl.String) + " " + parts["4"])
+        for dates in readings
+        if dates.null_count() == fewest
+    ]
+
+
+def _year_first(cells: pl.Series) -> pl.Series:
     text = cells.str.strip_chars().str.replace(r"^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ]|$)", "${1}-${2}-${3} ")
     text = text.str.replace(r"^(\d{4}-\d+-\d+ )$", "${1}00:00").str.replace(
         r"( \d\d?:\d\d)([^:]|$)", "${1}:00${2}"
     )
+    text = _where(text, r"(?i)[AP]M$", _to_24_hours)
     text = text.str.replace(r" ?(Z|UTC)$", "+00:00").str.replace(r"( [\d:.]+)$", "${1}+00:00")
     times = text.str.to_datetime(
         "%Y-%m-%d %H:%M:%S%.f%#z", time_unit="ns", time_zone="UTC", strict=False, cache=False
     )
     return times.set(~text.str.contains(r"^\d{4}-").fill_null(False), None)
+
+
+def _to_24_hours(text: pl.Series) -> pl.Series:
+    times = text.str.replace(r"\s*(..)$", " ${1}").str.to_datetime("%Y-%m-%d %I:%M:%S%.f %p", strict=False)
+    return times.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
 
 
 def tidy_label(cells: pl.Series) -> pl.Series:

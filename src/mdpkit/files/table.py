@@ -22,6 +22,7 @@ from mdpkit.files.paths import reading
 from mdpkit.files.sources import Cells, load_frame, load_parquet, load_workbook
 
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".7z")
+_LIKE_A_TIME = r"\d[-/:]\d|\d\.\d+\.\d|\d[- ][A-Za-z]{3}|[A-Za-z]{3}\.? \d"
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -119,7 +120,10 @@ class Table:
         else:
             column = _as_text(column)
             values = self._parse_numbers(column)
-        return self._complete(column, values, blank, "a number, such as 0.25, 25% or 1/4", np.float64, needed)
+        found = self._complete(
+            column, values, blank, "a number, such as 0.25, 25% or 1/4", np.float64, needed
+        )
+        return found / 100 if name.endswith("probability") and _is_percent(column, found) else found
 
     def flags(self, name: str, *, blank: bool | None = False) -> Flags:
         """The column as truth values. An empty cell means `blank`, or is an error if that is None."""
@@ -137,12 +141,26 @@ class Table:
             column = _as_text(column)
             values = column.cast(pl.Int64, strict=False)
             if values.has_nulls():
-                is_time = column.head(100).str.contains(r"\d[-/:]\d|\d\.\d+\.\d").any()
-                values = spelling.to_times(column) if is_time else self._parse_numbers(column)
+                is_time = column.head(100).str.contains(_LIKE_A_TIME).any()
+                values = self._times(column) if is_time else self._parse_numbers(column)
         values = values.fill_nan(None) if values.dtype.is_float() else values.to_physical()
         kind = np.float64 if values.dtype.is_float() else np.int64
-        expected = "a number, or a time that begins with the year, such as 2024-01-31 14:05"
+        expected = "a number, or a date or time such as 2024-01-31 14:05"
         return self._complete(column, values, None, expected, kind)
+
+    def _times(self, column: pl.Series) -> pl.Series:
+        """Only the order counts, so it matters whether the day or the month comes first only if that does."""
+        codes, distinct = number_cells(column)
+        times, *others = spelling.readings_as_times(distinct)
+        for other in [] if times.has_nulls() else others:
+            for code in (times.rank("dense") != other.rank("dense")).arg_true()[:1]:
+                raise self.refuse(
+                    int(np.argmax(codes == code)),
+                    column.name,
+                    f"is {distinct[code]!r}, and no date in the column shows which part is the day. "
+                    "Write dates with the year first, such as 2024-01-31.",
+                )
+        return times.gather(codes)
 
     def distinct(self, column: pl.Series) -> tuple[Codes, pl.Series]:
         """Each row's place in a short column of labels. That may repeat one, and has null for no label."""
@@ -213,6 +231,13 @@ class Table:
         columns = [part for name in self._numeric for part in self._columns[name]]
         texts = [number_cells(_as_text(part))[1] for part in columns if part.dtype in (pl.String, pl.Object)]
         return {mark for text in texts for mark in spelling.decimal_marks(spelling.tidy_number(text))}
+
+
+def _is_percent(column: pl.Series, chances: Floats) -> bool:
+    """Whether the heading alone has the percent sign. A sheet stores 80% as 0.8, whatever its heading."""
+    if "%" not in column.name or not (chances > 1.001).any():
+        return False
+    return column.dtype != pl.String or not column.str.contains("%", literal=True).any()
 
 
 def _as_array(column: pl.Series, kind: type[np.generic]) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from mdpkit.experience.logs.logs import Logs
 from mdpkit.experience.logs.tally import Tally, pooled, tally, tally_folds
 from mdpkit.model.as_policy import PolicyLike
 from mdpkit.model.dynamics import END
+from mdpkit.model.nearest import nearest
 from mdpkit.model.objective import Objective
 from mdpkit.model.policy import check_horizon
 from mdpkit.planning.numerics.graph import Graph, reached
@@ -134,9 +135,12 @@ class Question(Episodes):
         met = reached(graph_of(sparse.csr_array((np.ones(len(edges[0])), edges), (count, count))), sources)
         acted = np.bincount(moves.pair_state, minlength=count) > 0
         for state in np.flatnonzero(met & acted & target.silent.all(axis=0))[:1]:
+            label, known = self.logs.states[state], self.logs.states
+            spare = {str(each).casefold(): each for each in target.listed if known.match(each) < 0}
+            alike = nearest(str(label).casefold(), spare)
+            hint = "" if alike is None else f" It lists {spare[alike]!r}, which the logs lack."
             raise PolicyError(
-                f"The policy gives no action for state {self.logs.states[state]!r}, which it can reach. "
-                "Add one."
+                f"The policy gives no action for state {label!r}, which it can reach. Add one.{hint}"
             )
 
 

@@ -1,6 +1,6 @@
 """The policy to be judged, in terms of the logged states and actions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any, Protocol, runtime_checkable
 
@@ -43,13 +43,15 @@ class Target:
         self._logged, self.actions = len(logs.actions), logs.actions
         needed = np.zeros(len(logs.states), np.bool_)
         needed[logs.moves.pair_state] = needed[logs.last_state[logs.last_state >= 0]] = True
+        self.listed: Iterable[Any] = ()  # the states that it names
         if isinstance(policy, Mapping):
-            policy = respelled(policy, logs.states)[0]
+            self.listed = policy = respelled(policy, logs.states)[0]
         is_asked = isinstance(policy, Mapping) or (callable(policy) and not isinstance(policy, TablePolicy))
         listed = policy if not is_asked else policy.table if isinstance(policy, PartlyListed) else None
         parts = []
         if listed is not None:
             own = listed_policy(listed, logs)
+            self.listed = own.states
             parts.append(self._tables(own, places_among(logs.states, own.states)))
             needed &= np.diff(parts[0][0].indptr) == 0
         if is_asked:
