@@ -1,4 +1,4 @@
-"""The ways to show a result. They load `mdpkit.report` only when called."""
+"""The ways to show a result. They load the layers above only when called."""
 
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,12 @@ class Shown:
     """For a class of result that has a presenter in `mdpkit.report`."""
 
     __slots__ = ()
+
+    def to_table(self: Any, path: str | PathLike[str]) -> None:
+        """Write `to_frame()` as CSV, TSV, Parquet or xlsx."""
+        from mdpkit.files.write_table import write_table
+
+        write_table(self.to_frame(), path)
 
     def plot(self, **options: Any) -> "Figure":
         """The result's main picture, as a Matplotlib figure."""

@@ -165,3 +165,16 @@ def test_problems_are_listed_and_described():
     assert run("problems", "maze", "--json").json["maze"]["parameters"]["walls"] == "0.2"
     assert "walls" in run("problems", "maze").out
     assert "Did you mean maze?" in run("problems", "mase").error
+
+
+def test_the_average_warns_where_episodes_end(machine):
+    assert "an episode that ends counts as an average of 0" in " ".join(
+        run("solve", *machine, "--average").out.split()
+    )
+    assert "Caution" not in run("solve", "forest", "--average").out
+
+
+def test_to_table_writes_what_output_does(tmp_path):
+    run("solve", "forest", "-o", tmp_path / "command.csv")
+    mk.solve(mk.problems.forest()).to_table(tmp_path / "call.csv")
+    assert (tmp_path / "call.csv").read_text() == (tmp_path / "command.csv").read_text()

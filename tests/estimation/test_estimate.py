@@ -152,3 +152,29 @@ def test_an_estimate_is_saved_whole(tmp_path):
 def test_a_total_that_was_never_seen_to_end_is_no_answer(method):
     with pytest.raises(mk.DivergenceError, match="No episode ended"):
         mk.estimate(mk.problems.forest().env(), lambda _: "wait", method, discount=1, steps=1000)
+
+
+class Pole(gymnasium.Env):
+    """Pays 1 a step, and falls at once in one episode of twenty."""
+
+    observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.falls = bool(self.np_random.random() < 0.05)
+        return 0, {}
+
+    def step(self, action):
+        return 0, 1.0, self.falls, False, {}
+
+
+def test_the_interval_allows_for_an_early_end_that_was_never_seen():
+    found = [mk.estimate(Pole(), lambda _: 0, horizon=100, episodes=10, seed=seed) for seed in range(40)]
+    assert sum(each.start_value == 100 for each in found) > 15
+    assert sum(holds(each, 95.05) for each in found) >= 38
+
+
+def test_a_total_without_limit_points_to_the_time_limit():
+    found = mk.estimate(gymnasium.wrappers.TimeLimit(Pole(), 7), lambda _: 0, discount=1, episodes=10)
+    assert found.interval[1] == math.inf
+    assert "a horizon of 7" in found.notes["Time limit"]

@@ -54,6 +54,11 @@ class Estimate(Saveable, Shown):
         )
         return result
 
+    @property
+    def start_value(self) -> float:
+        """`value`, under the name that the results of the other verbs give it."""
+        return self.value
+
     def state_value(self, state: Any) -> float:
         if self.states is None or self.values is None:
             raise ArgumentError(

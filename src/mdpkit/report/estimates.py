@@ -41,7 +41,8 @@ def summarise(result: Estimate) -> Summary:
         }
         meaning = f"Such an interval holds the true value about {result.confidence * 100:g} times in 100."
     if result.truncation_bias and result.truncation_bias > 1e-4 * abs(result.value):
-        facts["Truncation bias"] = f"at most {bound(result.truncation_bias)}"
+        bias = result.truncation_bias
+        facts["Truncation bias"] = f"at most {bound(bias)}" if math.isfinite(bias) else "no limit"
     figures = "value", "interval", "confidence", "standard_error", "truncation_bias"
     return Summary(
         title="Estimated value",

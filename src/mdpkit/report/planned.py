@@ -43,13 +43,19 @@ def summarise(result: Result, title: str, optimal: bool) -> Summary:
         place, answer = ", depending on the start", " to ".join(numbers([low, high], error))
     method = method_of(result)
     covered = "the error of every value" + ", and what the policy can lose" * optimal
+    facts = {"Error bound": bound(error), "Method": f"{method}, {counted(result.iterations, 'iteration')}"}
+    if objective.average and mdp.part is None and mdp.dynamics.can_end:
+        facts["Caution"] = (
+            f"an episode that ends counts as an average of 0, whatever its {mdp.sense}s until then; "
+            "a discount or a horizon counts them"
+        )
     return Summary(
         title=title,
         setting=f"{phrases.size(mdp)}, {objective}",
         question=quantity.capitalize() + place,
         answer=answer,
         meaning=f"{phrases.meaning(mdp, objective)} {phrases.PROVEN} It covers {covered}.",
-        facts={"Error bound": bound(error), "Method": f"{method}, {counted(result.iterations, 'iteration')}"},
+        facts=facts,
         table=state_table(result, SUMMARY),
         data={
             "start_value": result.start_value,

@@ -72,6 +72,8 @@ class _Estimator(PlayingEstimator):
             notes["Cut off"] = (
                 f"{world.cursor['cut_off'] / count:.1%} of episodes; the interval allows for it{basis}"
             )
+            if self.task.time_limit and math.isinf(tail[1] - tail[0]):
+                notes["Time limit"] = f"for the score within it, give a horizon of {self.task.time_limit}"
         if self.off_policy:
             # Weights average 1. What is missing belongs to episodes too rare to have been seen.
             weight, whole = sums["weights"] / count, self._rewards.total(world.span)
@@ -93,6 +95,9 @@ class _Estimator(PlayingEstimator):
             width = possible.high - possible.low or (0.0 if self._rewards.known else math.inf)
             beyond = [-width, width]
         extremes = sums["least"] + beyond[0], sums["most"] + beyond[1]
+        if self.task.mdp is None and self.task.simulator is None:
+            # A pole that stayed up every time may still fall: an episode may end having earned nothing.
+            extremes = min(extremes[0], 0.0), max(extremes[1], 0.0)
         return mean_interval(count, sums["mean"], sums["scatter"], extremes, self._confidence)
 
 
