@@ -20,7 +20,7 @@ def draw_convergence(axes, iterations):
         axes.semilogy(np.maximum(best - values, 1e-12), label=name)
     axes.set(title="Among all policies", xlabel="iteration", ylabel="value below the optimum")
     axes.set_ylim(1e-9, 10)
-    axes.legend(loc="upper right", bbox_to_anchor=(1, 0.93), frameon=False)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3, frameon=False)
 
 
 def draw_spurious_maximum(axes):

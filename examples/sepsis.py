@@ -45,7 +45,7 @@ def main(small=False):
     axes.plot(sizes, learned, "s-", color="C1", label="learned from the logs, exact")
     axes.axhline(worth(best), color="C0", linestyle=":", label="optimal, exact")
     axes.axhline(worth(doctors), color="k", linestyle=":", label="doctors, exact")
-    axes.set(xscale="log", xlabel="patients in the logs", ylabel="chance of survival")
+    axes.set(xscale="log", xlabel="patients in the logs", ylabel="value" if small else "chance of survival")
     axes.set_title("Is the optimal policy better than the doctors'?")
     axes.margins(0.1)
     axes.legend(frameon=False, loc="lower right")
