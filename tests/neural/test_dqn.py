@@ -63,6 +63,7 @@ def test_double_q_learning_overestimates_less():
             anneal=False,
             exploration=1,
             step_size=0.02,
+            target_period=1000,
         )
         return np.mean(
             [mk.learn(mdp.env(), method, discount=1, steps=2600, seed=seed).start_value for seed in range(4)]

@@ -153,3 +153,13 @@ def test_learn_picks_ppo_for_cartpole_and_it_balances():
     run = mk.learn(env, discount=0.99, steps=15_000)
     assert isinstance(run.method, mk.PPO)
     assert mk.estimate(env, run.policy, discount=1, episodes=5).value > 200
+
+
+@pytest.mark.parametrize("features", [None, lambda seen: seen[2:]], ids=["observations", "features"])
+def test_a_policy_asked_about_many_states_answers_as_for_each(features):
+    method = mk.PPO(hidden=8, features=features)
+    greedy = mk.learn(gymnasium.make("CartPole-v1"), method, discount=0.9, steps=512).policy
+    states = np.random.default_rng(0).normal(size=(20, 4))
+    for policy in greedy, greedy.sampling():
+        each = [[policy.probabilities(state).get(action, 0) for action in (0, 1)] for state in states]
+        np.testing.assert_allclose(policy.chances_in(states), each, atol=1e-6)

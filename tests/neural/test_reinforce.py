@@ -64,7 +64,7 @@ def test_the_mean_neural_gradient_is_the_exact_one(exploration):
     weights, noise = stage.rng.normal(0, 0.4, agent.networks.size).astype("f"), agent.noise(stage)
     training = learner.training._replace(weights=weights)
     moves = driver._new_tape(agent.length)
-    driver._roll_out(driver._scorer(agent, weights, scales.inputs), None, noise[0], moves)
+    driver._roll_out(driver._scorer(agent, weights, scales.inputs), None, noise[0], moves, 0)
 
     @jax.jit
     def gradient(moves):

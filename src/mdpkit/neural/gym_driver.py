@@ -81,26 +81,31 @@ class GymDriver(Driver):
     def play(
         self, agent: Agent, training: Training, noise: Any, plan: dict[str, Any], scales: Any, rng: Any
     ) -> tuple[Training, Report]:
-        if self.row is None:
-            self.begin()
-            self.reader.inputs.check(self.row)
         tape, weights = self._new_tape(len(noise) * agent.length), np.empty(agent.networks.size, np.float32)
         rounds = Moves(*(field.reshape(len(noise), -1, *field.shape[1:]) for field in tape))
         scores, on_device = self._scorer(agent, weights, scales), jax.device_put(scales)
-        rows, masks, taken, step, settled = tape.row, tape.mask, tape.action, self.step, [training.weights]
-        for number, rollout in enumerate(noise):
+        settled = [training.weights]
+        for number, luck in enumerate(noise):
             weights[:] = settled.pop(0)
             if self.ranges and not np.isfinite(weights).all():
                 break  # the learner says so; no NaN is sent to the environment
-            spread = agent.networks.spread(np, weights)
-            for at, luck in enumerate(rollout, number * agent.length):
-                rows[at], masks[at] = self.row, self.mask
-                taken[at] = actions = choose(np, scores(self.row), luck, self.mask, spread)
-                step(actions, tape, at)
+            self._roll_out(scores, agent.networks.spread(np, weights), luck, tape, number * agent.length)
             if not settled:
                 training, settled = agent.catch_up(training, rounds, plan, number, on_device)
         seen = tape.next_row[..., : self.reader.inputs.checked]
         return training, Report(seen, tape.reward, tape.over, tape.real, ~tape.mask.all(axis=2), False)
+
+    def _roll_out(
+        self, scores: Callable[[Any], Any], spread: Any, noise: Any, tape: Moves, first: int
+    ) -> None:
+        if self.row is None:
+            self.begin()
+            self.reader.inputs.check(self.row)
+        rows, masks, taken, step = tape.row, tape.mask, tape.action, self.step
+        for at, luck in enumerate(noise, first):
+            rows[at], masks[at] = self.row, self.mask
+            taken[at] = actions = choose(np, scores(self.row), luck, self.mask, spread)
+            step(actions, tape, at)
 
     def _scorer(self, agent: Agent, weights: Any, scales: Any) -> Callable[[Any], Any]:
         """Follows `weights` as they change in place."""

@@ -36,7 +36,7 @@ class NeuralMethod(WithFeatures, LearningMethod):
     network: Builder | None = None  # in place of those two
     step_size: float = 1e-3
     anneal: bool = True  # the step size falls to 0 over the budget
-    max_gradient_norm: float = 0.5
+    max_gradient_norm: float | None = 0.5
     standardise: bool = True  # observations and rewards, by their running sizes
     copies: int = 1  # of a JAX environment
 
@@ -57,7 +57,9 @@ class NeuralMethod(WithFeatures, LearningMethod):
             if field.type is bool and not isinstance(value := getattr(self, field.name), bool):
                 raise ArgumentError(f"{field.name} is {value!r}; it must be True or False.")
         self._check_counts("copies")
-        self._check_numbers("step_size", "max_gradient_norm", least=1e-30)
+        self._check_numbers("step_size", least=1e-30)
+        if self.max_gradient_norm is not None:
+            self._check_numbers("max_gradient_norm", least=1e-30)
 
     def _check_counts(self, *names: str, least: int = 1) -> None:
         for name in names:

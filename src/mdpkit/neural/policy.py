@@ -1,7 +1,7 @@
 """A trained network as a policy."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any, Self
@@ -156,6 +156,15 @@ class NeuralPolicy(Policy, Saveable):
             return {self(state, mask=mask): 1.0}
         chances = softmax(self._scores(state, mask)).tolist()
         return {action: chance for action, chance in zip(self.actions, chances, strict=True) if chance}
+
+    def chances_in(self, states: Sequence[Any]) -> Any:
+        """The same for many states at once, shaped [states, actions]."""
+        self.probabilities(states[0])  # refuses continuous actions, or the lack of a mask
+        rows = self.reader.each(states) if self.reader.features else np.vstack(list(map(self._row, states)))
+        scores = self._evaluate(self.weights, self.scales, rows)
+        if self.stochastic:
+            return softmax(scores)
+        return np.equal.outer(scores.argmax(axis=1), np.arange(scores.shape[1])).astype(np.float64)
 
     def value(self, state: Any, *, mask: ArrayLike | None = None) -> float:
         """The network's own belief. A critic's is about the policy that draws its actions."""

@@ -117,7 +117,8 @@ class Agent(ABC):
 
     @property
     def _optimiser(self) -> Any:
-        clip = optax.clip_by_global_norm(self.settings.max_gradient_norm)
+        most = self.settings.max_gradient_norm
+        clip = optax.identity() if most is None else optax.clip_by_global_norm(most)
         return optax.chain(clip, optax.scale_by_adam(eps=self.adam_epsilon))
 
     def descend(self, training: Training, loss: Callable[[Any], Any], step_size: Any) -> Training:

@@ -22,14 +22,15 @@ class DQN(NeuralMethod):
     target_network: bool = True
     double: bool = True
     activation: str = "relu"
-    max_gradient_norm: float = 10.0
+    step_size: float = 2e-3
+    max_gradient_norm: float | None = None  # a limit would mute the rare large errors, such as a fall
     rollout: int = 32  # steps between rounds of updates, over all copies
     updates_per_step: float = 0.5
-    batch_size: int = 64
+    batch_size: int = 128
     capacity: int | None = None  # of the replay; by default 200,000 steps, or what fits in 1 GiB
-    target_period: int = 1000  # steps
+    target_period: int = 256  # steps
     warm_up: int = 1000  # random steps before the first update
-    exploration: float = 0.05  # the chance of a random action, in the end
+    exploration: float = 0.1  # the chance of a random action, in the end
     exploration_share: float = 0.2  # of the budget, over which that chance falls from 1
 
     has_critic: ClassVar[bool] = False

@@ -26,7 +26,7 @@ class NeuralREINFORCE(NeuralMethod):
     exploration: float = 0.0  # the chance of a uniformly random action in place of the policy's
     rollout: int | None = None  # steps between updates, over all copies; by default 512 for each
     step_size: float = 5e-3
-    max_gradient_norm: float = 100.0
+    max_gradient_norm: float | None = 100.0
     greedy: bool = False  # the result takes its likeliest action, rather than drawing one
     epochs: int = 20  # passes over logs
 
