@@ -13,8 +13,8 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from mdpkit._blas import one_blas_thread
 from mdpkit.errors import ArgumentError, Error
-from mdpkit.experiments.one_thread import one_blas_thread
 from mdpkit.files.storable import require, storable
 from mdpkit.learning.curve import Curve
 from mdpkit.learning.learn import learn

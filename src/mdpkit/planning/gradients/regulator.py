@@ -1,5 +1,6 @@
 """The linear quadratic regulator, on which policy gradients provably find the optimum."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from mdpkit._blas import one_blas_thread
 from mdpkit._frozen import frozen
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError, ModelError, PolicyError
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from mdpkit.planning.gradients.descent import Descent, DescentMethod
 
 _ROUNDING = 1e-12
+_UNTHREADED_STATES = 40  # up to which BLAS uses one thread by itself
 
 
 class Regulator(Saveable):
@@ -86,8 +89,10 @@ class Regulator(Saveable):
         """
         from mdpkit.planning.gradients.descent import descend
 
-        first = self.stabilising(np.zeros(self.B.T.shape) if initial is None else initial)
-        return descend(first, method, tol, iterations, max_iterations, seed)
+        # NumPy and SciPy each have a pool of BLAS threads, and one spins while the other works.
+        with one_blas_thread() if len(self.A) > _UNTHREADED_STATES else nullcontext():
+            first = self.stabilising(np.zeros(self.B.T.shape) if initial is None else initial)
+            return descend(first, method, tol, iterations, max_iterations, seed)
 
     def as_gain(self, gain: ArrayLike) -> Floats:
         matrix = np.atleast_2d(_finite(gain, "The gain"))

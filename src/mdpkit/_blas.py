@@ -1,4 +1,4 @@
-"""BLAS rounds a sum by its number of threads, so every run gets one, wherever it is made."""
+"""Holds BLAS to one thread, for it rounds a sum by its number of threads."""
 
 import threading
 from collections.abc import Iterator
