@@ -11,13 +11,12 @@ import numpy as np
 import mdpkit as mk
 
 STEPS, SEEDS, EPISODES = 200_000, 10, 100
-MOUNTAIN_CAR = mk.DQN(target_period=128, step_size=3e-3, exploration=0.01, exploration_share=0.1)
 CASES = {
     "cartpole-dqn": ("CartPole-v1", mk.DQN(), 475),
     "cartpole-ppo": ("CartPole-v1", mk.PPO(), 475),
     "acrobot-dqn": ("Acrobot-v1", mk.DQN(), -90),
     "acrobot-ppo": ("Acrobot-v1", mk.PPO(), -90),
-    "mountaincar-dqn": ("MountainCar-v0", MOUNTAIN_CAR, -115),
+    "mountaincar-dqn": ("MountainCar-v0", mk.DQN(), -115),
 }
 
 

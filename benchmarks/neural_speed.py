@@ -5,11 +5,13 @@ python benchmarks/neural_speed.py jax [dqn] [ppo]          needs gymnax, rejax a
 python benchmarks/neural_speed.py solving [dqn] [ppo]      needs stable-baselines3
 
 Steps a second are for the same network and schedule: 2 × 64 units; for DQN an update of 64 at every step
-(the case dqn-32: 32 updates after every 32 steps), without double Q-learning; for PPO 20 passes over each
+(the case dqn-32: 32 updates after every 32 steps), with plain targets; for PPO 20 passes over each
 rollout of 8 × 32 steps. Peers are imported inside functions, as start-up is timed from the process's launch.
 """
 
 import json
+import math
+import os
 import statistics
 import subprocess
 import sys
@@ -69,7 +71,7 @@ def mdpkit(kind, family):
     method = mk.PPO(copies=8, rollout=256, batch_size=256, epochs=20, trace=0.8)
     if kind in ROLLOUT:
         replay = {"warm_up": WARM_UP, "capacity": CAPACITY, "target_period": TARGET_PERIOD}
-        method = mk.DQN(rollout=ROLLOUT[kind], updates_per_step=1, double=False, **replay)
+        method = mk.DQN(rollout=ROLLOUT[kind], updates_per_step=1, double=False, widening=0, **replay)
     steps = STEPS[kind]
     run, found = timed_after_compiling(
         lambda: mk.learn(env, method, discount=DISCOUNT[kind], steps=steps), steps
@@ -139,6 +141,7 @@ def rejax(kind, family):
 
 
 def ajax(kind, family):
+    os.environ["AJAX_NO_COMPILE_CACHE"] = "1"  # start-up is a first run's, for every library
     import ajax
 
     if kind == "dqn":
@@ -211,15 +214,15 @@ def launch(*arguments):
 
 
 def race(family, kinds):
-    print("| Method | Library | Steps a second | Start-up, s | Score |\n|---|---|---|---|---|")
+    """A library's own start-up leaves out what they all wait for: Python, and JAX with the environment."""
+    print(
+        "| Method | Library | Steps a second | Start-up, s | Its own, s | Score |\n|---|---|---|---|---|---|"
+    )
     for kind in kinds:
         for library in "mdpkit", *(("rejax", "ajax") if family == "jax" else ("stable_baselines3", "sbx")):
             if found := launch(library, kind, family):
-                reached = f"{found['score']:.0f}" if "score" in found else ""
-                print(
-                    f"| {kind} | {library} | {found['rate']:,.0f} | {found['ready']:.1f} | {reached} |",
-                    flush=True,
-                )
+                figures = f"{found['rate']:,.0f} | {found['ready']:.1f} | {found['own']:.1f}"
+                print(f"| {kind} | {library} | {figures} | {found.get('score', math.nan):.0f} |", flush=True)
 
 
 def race_to_the_mark(kinds):
@@ -234,11 +237,14 @@ def race_to_the_mark(kinds):
 
 if __name__ == "__main__":
     if sys.argv[1] == "child":
+        if sys.argv[-1] == "jax":
+            import gymnax  # noqa: F401
+        imported = time.time()
         try:
             answer = globals()[sys.argv[2]](*sys.argv[3:]) or {"ready": float("inf"), "steps": 0}
         except Solved as solved:
             answer = solved.args[0]
-        print(json.dumps(answer))
+        print(json.dumps(answer | {"own": answer["ready"] - imported}))
     elif sys.argv[1] == "solving":
         race_to_the_mark(sys.argv[2:] or SEEDS)
     else:

@@ -16,7 +16,9 @@ def exact_q(mdp, discount):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"replay": False, "target_network": False, "double": False}], ids=["all", "none"]
+    "settings",
+    [{}, {"replay": False, "target_network": False, "double": False, "widening": 0}],
+    ids=["all", "none"],
 )
 def test_q_matches_the_exact_one_in_the_users_labels_and_costs(settings):
     mdp = machine()
@@ -64,9 +66,10 @@ def test_double_q_learning_overestimates_less():
             exploration=1,
             step_size=0.02,
             target_period=1000,
+            widening=0,
         )
         return np.mean(
-            [mk.learn(mdp.env(), method, discount=1, steps=2600, seed=seed).start_value for seed in range(4)]
+            [mk.learn(mdp.env(), method, discount=1, steps=2600, seed=seed).start_value for seed in range(16)]
         )
 
     plain, double = bias(False), bias(True)

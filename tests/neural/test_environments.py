@@ -23,12 +23,16 @@ FORKS = {"one": Fork} | {
 @pytest.mark.parametrize("kind", FORKS)
 def test_dqn_bootstraps_through_truncation_over_allowed_actions(kind):
     run = mk.learn(FORKS[kind](), DQN, discount=0.8, steps=2500)
-    found = [run.q_value([state], action) for state, action in [(0, 0), (0, 1), (1, 0)]]
+    found = [
+        run.policy.q_value([state], action, mask=[1, not state]) for state, action in [(0, 0), (0, 1), (1, 0)]
+    ]
     assert found == pytest.approx([1, 4, 5], abs=0.15)
     assert run.episodes == run.steps  # a step that only resets is not counted
     assert run.policy([1], mask=[1, 0]) == 0
     with pytest.raises(mk.PolicyError, match="trained with action masks"):
         run.policy([1])
+    with pytest.raises(mk.PolicyError, match="does not allow the action 1"):
+        run.policy.q_value([1], 1, mask=[1, 0])
 
 
 @pytest.mark.parametrize("kind", FORKS)
@@ -45,7 +49,8 @@ def test_a_barred_action_is_left_out_of_targets():
             return seen, -reward, *rest
 
     # The barred action's score stays near 0, far above the allowed one's.
-    assert mk.learn(Costly(), DQN, discount=0.8, steps=2500).q_value([1], 0) == pytest.approx(-5, abs=0.05)
+    policy = mk.learn(Costly(), DQN, discount=0.8, steps=2500).policy
+    assert policy.q_value([1], 0, mask=[1, 0]) == pytest.approx(-5, abs=0.05)
 
 
 def test_gymnax_interface_with_parameters_of_ones_own():
@@ -137,13 +142,13 @@ def test_a_network_of_ones_own(tmp_path):
 
     method = mk.DQN(network=build, step_size=1e-2, warm_up=0, target_period=32, exploration=0.5)
     run = mk.learn(Fork(), method, discount=0.8, steps=2500)
-    assert run.q_value([0], 1) == pytest.approx(4, abs=0.1)
+    assert (value := run.policy.value([0], mask=[1, 1])) == pytest.approx(4, abs=0.1)
     run.save(tmp_path / "run.mdpkit")
     loaded = mk.load(tmp_path / "run.mdpkit")
-    for use in lambda: loaded.q_value([0], 1), lambda: loaded.resume(Fork(), steps=1):
+    for use in lambda: loaded.policy([0], mask=[1, 1]), lambda: loaded.resume(Fork(), steps=1):
         with pytest.raises(mk.ArgumentError, match="holds no code"):
             use()
-    assert loaded.policy.with_network(build).q_value([0], 1) == run.q_value([0], 1)
+    assert loaded.policy.with_network(build).value([0], mask=[1, 1]) == value
     with pytest.raises(mk.ArgumentError, match="gives 3 outputs, where 2"):
         mk.learn(Fork(), mk.DQN(network=lambda example, _, key: build(example, 3, key)), discount=0.8)
 

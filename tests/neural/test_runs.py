@@ -56,9 +56,9 @@ def test_the_seed_decides_the_run():
     ids=["gymnasium", "model", "jax"],
 )
 def test_a_saved_run_resumes_exactly(make, method, tmp_path):
-    mk.learn(make(), method, discount=0.9, steps=512).save(tmp_path / "run.mdpkit")
-    resumed = mk.load(tmp_path / "run.mdpkit").resume(make(), method, steps=512)
-    assert_same(resumed, mk.learn(make(), method, discount=0.9, steps=1024))
+    mk.learn(make(), method, discount=0.9, steps=1024).save(tmp_path / "run.mdpkit")
+    resumed = mk.load(tmp_path / "run.mdpkit").resume(make(), method, steps=1024)
+    assert_same(resumed, mk.learn(make(), method, discount=0.9, steps=2048))
 
 
 def test_an_environment_that_cannot_be_put_back_begins_a_new_episode():

@@ -14,6 +14,7 @@ from mdpkit.planning.analysis.simulation import natural_length
 
 _SHORTEST_CUT, _LONGEST_EPISODE = 1000, 100_000
 _MOST_LISTED_STATES = 10**6
+_STEPS_A_CHUNK = 256
 
 
 class Report(NamedTuple):
@@ -48,6 +49,10 @@ class Driver(ABC):
             domain = Domain(example_of(seen), states, actions, *box)
         self.reader = Reader.of(seen, features, domain)
         self.outputs = len(actions) if actions else int(done.low.size)
+
+    def rounds_a_chunk(self, batch: int) -> int:
+        """Between looks at the budget, the scales and the weights."""
+        return max(_STEPS_A_CHUNK // batch, 1)
 
     def episode_limit(self, own_limit: int | None) -> int:
         """Unless there is a limit, an episode is cut off when the rest no longer counts."""

@@ -39,6 +39,10 @@ class JaxDriver(Driver):
         self._episodes: Episodes | None = None
         self._chunk: Callable[..., Any] | None = None
 
+    def rounds_a_chunk(self, batch: int) -> int:
+        # A return to Python takes a fifth as long as a small round of PPO.
+        return max(super().rounds_a_chunk(batch), min(1024 // batch, 4))
+
     def _read(self, sight: Sight) -> tuple[Any, Any]:
         mask = jnp.ones((self.copies, self.outputs)) if sight.mask is None else sight.mask
         return self.reader.traced(sight.observation, self.copies), mask.astype(bool)

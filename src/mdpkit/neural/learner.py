@@ -22,7 +22,6 @@ from mdpkit.neural.tables import listed_findings
 from mdpkit.neural.trees import restored, stored
 from mdpkit.neural.vector_driver import VectorEnvironment
 
-_STEPS_A_CHUNK = 256
 _COUNTS = "rounds", "steps", "episodes", "total", "masked"
 
 
@@ -42,7 +41,7 @@ class NeuralLearner(Learner):
         self.agent = method.agent(networks, task.objective.discount, driver.copies)
         self.training = self.agent.init(np.random.default_rng([task.seed, 0]))
         self.scales = Scales(driver.reader.inputs.numbers, method.standardise)
-        self._rounds_a_chunk = max(_STEPS_A_CHUNK // self.agent.batch, 1)
+        self._rounds_a_chunk = driver.rounds_a_chunk(self.agent.batch)
         self.granule = self._rounds_a_chunk * self.agent.batch
         self.rounds, self.steps, self.episodes, self.total, self.masked = 0, 0, 0, 0.0, False
         self.earned = np.zeros(driver.copies)  # in the episodes under way
@@ -99,6 +98,7 @@ class NeuralLearner(Learner):
             ranges=driver.ranges,
             masked=self.masked,
             stochastic=not getattr(self.method, "greedy", True),
+            widening=getattr(self.method, "widening", 0.0),
         )
         if driver.states is None:
             return Findings(policy=policy, notes=self._notes)

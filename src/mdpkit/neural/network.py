@@ -105,9 +105,16 @@ class Layers(Network):
             flat[0] if len(flat) == 1 else xp.concatenate(flat, axis=1),
             ACTIVATIONS[self.activation],
         )
+        product = np.matmul if xp is np else _traced_product
         for layer in range(at, len(layers) - 2, 2):
-            x = activate(xp, x @ layers[layer] + layers[layer + 1])
-        return x @ layers[-2] + layers[-1]
+            x = activate(xp, product(x, layers[layer]) + layers[layer + 1])
+        return product(x, layers[-2]) + layers[-1]
+
+
+def _traced_product(rows: Any, weights: Any) -> Any:
+    from mdpkit.neural.steering import product
+
+    return product(rows, weights)
 
 
 def _channels_last(xp: Any, pictures: Any) -> Any:

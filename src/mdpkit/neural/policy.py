@@ -1,6 +1,7 @@
 """A trained network as a policy."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -55,6 +56,7 @@ class NeuralPolicy(Policy, Saveable):
     ranges: Ranges | None = None
     masked: bool = False  # some action was barred in training, and what it scores there means nothing
     stochastic: bool = False
+    widening: float = 0.0  # DQN's: the gaps between scores are 1 / (1 − this) times those between Q
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
@@ -123,7 +125,7 @@ class NeuralPolicy(Policy, Saveable):
         if mask is None and self.masked:
             raise PolicyError(
                 "This policy was trained with action masks, so it needs one: "
-                "policy(observation, mask=info['action_mask'])."
+                "policy(observation, mask=info['action_mask']), and likewise policy.value and policy.q_value."
             )
         mask = None if mask is None else policy_mask(mask, self.networks.actor.outputs)
         scores = self._evaluate(self.weights, self.scales, self._row(state, mask))[0]
@@ -173,11 +175,18 @@ class NeuralPolicy(Policy, Saveable):
         row = self._row(state, mask)
         return self.unit * float(evaluator(self.networks, "values")(self.weights, self.scales, row)[0])
 
-    def q_value(self, state: Any, action: Any) -> float:
+    def q_value(self, state: Any, action: Any, *, mask: ArrayLike | None = None) -> float:
         if self.networks.critic is not None or self.actions is None:
             raise ArgumentError("This method learns no Q. Ask for value(state), or use mk.DQN().")
-        alone = np.arange(len(self.actions)) == self.actions.locate(action, "action")
-        return self.value(state, mask=alone)
+        found = float(self.q_of(self._scores(state, mask))[self.actions.locate(action, "action")])
+        if math.isinf(found):
+            raise PolicyError(f"The mask does not allow the action {action!r}, so it has no value here.")
+        return found
+
+    def q_of(self, scores: Any) -> Any:
+        """In the user's units. The last axis has the actions, with −∞ for those not allowed."""
+        best = scores.max(axis=-1, keepdims=True)
+        return self.unit * (best + (1 - self.widening) * (scores - best))
 
     def __repr__(self) -> str:
         actions = "continuous" if self.actions is None else f"{len(self.actions):,}"

@@ -46,7 +46,7 @@ def listed_findings(
     best = scores.argmax(axis=1)[state] == action
     chances = softmax(scores)[state, action] if policy.stochastic else best.astype(np.float64)
     table = TablePolicy(states, actions, tabulate(states, actions, state, action.astype(np.int32), chances))
-    q = np.full(len(state), np.nan) if networks.critic else policy.unit * scores[state, action]
+    q = np.full(len(state), np.nan) if networks.critic else policy.q_of(scores)[state, action]
     ends, values = np.flatnonzero(~allowed.any(axis=1)), policy.unit * values + 0.0
     order = np.argsort(pair_state := np.append(state, ends), kind="stable")
     learned = ValueTable(

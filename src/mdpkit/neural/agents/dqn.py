@@ -10,6 +10,7 @@ import numpy as np
 
 from mdpkit.neural.actions import BARRED, sometimes_random
 from mdpkit.neural.agents.agent import Agent, Moves, Stage, Training, picked
+from mdpkit.neural.steering import apart
 
 _USUAL_CAPACITY, _USUAL_BYTES = 200_000, 2**30
 _STEPS_A_CALL, _WEIGHTS_A_CALL = 32, 2**18
@@ -20,7 +21,7 @@ class Replay(NamedTuple):
 
     rows: Any  # [capacity, 2, width] before and after
     facts: Any  # [capacity, 4] action, reward, the weight of the next state, and whether it is real
-    next_mask: Any  # [capacity, actions]
+    masks: Any  # [capacity, 2, actions]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class DeepQ(Agent):
     def _slots(self) -> int:
         """The rollouts that the replay holds. Without replay, that is only the newest."""
         inputs = self.networks.actor.inputs
-        each = 2 * inputs.width * np.dtype(inputs.dtype).itemsize + 16 + self.networks.actor.outputs
+        each = 2 * inputs.width * np.dtype(inputs.dtype).itemsize + 16 + 2 * self.networks.actor.outputs
         capacity = self.settings.capacity or min(_USUAL_CAPACITY, _USUAL_BYTES // each)
         return max(-(-capacity // self.batch), 1) if self.settings.replay else 1
 
@@ -50,7 +51,7 @@ class DeepQ(Agent):
         replay = Replay(
             np.zeros((size, 2, actor.inputs.width), actor.inputs.dtype),
             np.zeros((size, 4), np.float32),
-            np.zeros((size, actor.outputs), np.bool_),
+            np.zeros((size, 2, actor.outputs), np.bool_),
         )
         return training._replace(kept=(training.weights.copy(), replay))
 
@@ -118,11 +119,13 @@ class DeepQ(Agent):
     def _record(self, training: Training, moves: Moves, places: Any) -> Training:
         target, replay = training.kept
         facts = moves.action, moves.reward, self.discount * ~moves.terminated, moves.real
-        new = jnp.stack([moves.row, moves.next_row], 1), jnp.stack(facts, 1, dtype="f"), moves.next_mask
+        rows, masks = jnp.stack([moves.row, moves.next_row], 1), jnp.stack([moves.mask, moves.next_mask], 1)
+        new = rows, jnp.stack(facts, 1, dtype="f"), masks
         parts = (
             old.at[places].set(rows, mode="promise_in_bounds") for old, rows in zip(replay, new, strict=True)
         )
-        return training._replace(kept=(target, Replay(*parts)))
+        # XLA would otherwise draw the batch from the old replay, and so copy it whole.
+        return training._replace(kept=(target, apart(Replay(*parts))))
 
     def _improve(self, training: Training, plan: dict[str, Any], scales: Any) -> Training:
         (target, replay), (step_size, per_unit, least, most) = training.kept, plan["rates"]
@@ -134,12 +137,17 @@ class DeepQ(Agent):
 
         def step(number: Any, training: Training) -> Training:
             drawn = plan["drawn"][number]
-            rows, facts, next_mask = (part.at[drawn].get(mode="promise_in_bounds") for part in replay)
+            rows, facts, masks = (part.at[drawn].get(mode="promise_in_bounds") for part in replay)
             action, reward, carry, real = facts.T
-            judged = q(target if self.settings.target_network else training.weights, rows[:, 1])
+            judge = target if self.settings.target_network else training.weights
+            judged = q(judge, rows[:, 1])
             chooser = q(training.weights, rows[:, 1]) if self.settings.double else judged
-            best = jnp.where(next_mask, chooser, BARRED).argmax(axis=1)
+            best = jnp.where(masks[:, 1], chooser, BARRED).argmax(axis=1)
             goal = reward * per_unit + carry * picked(judged, best).clip(least, most)
+            if self.settings.widening:
+                now = q(judge, rows[:, 0])
+                gap = jnp.where(masks[:, 0], now, BARRED).max(axis=1) - picked(now, action)
+                goal -= self.settings.widening * gap
 
             # Squared, not Huber: that would learn something between the mean and the median.
             def loss(weights: Any) -> Any:

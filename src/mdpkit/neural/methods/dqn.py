@@ -21,16 +21,17 @@ class DQN(NeuralMethod):
     replay: bool = True
     target_network: bool = True
     double: bool = True
+    widening: float = 0.5  # the share of an action's gap to the best that is taken off its target
     activation: str = "relu"
     step_size: float = 2e-3
     max_gradient_norm: float | None = None  # a limit would mute the rare large errors, such as a fall
     rollout: int = 32  # steps between rounds of updates, over all copies
     updates_per_step: float = 0.5
-    batch_size: int = 128
+    batch_size: int = 64
     capacity: int | None = None  # of the replay; by default 200,000 steps, or what fits in 1 GiB
     target_period: int = 256  # steps
     warm_up: int = 1000  # random steps before the first update
-    exploration: float = 0.1  # the chance of a random action, in the end
+    exploration: float = 0.05  # the chance of a random action, in the end
     exploration_share: float = 0.2  # of the budget, over which that chance falls from 1
 
     has_critic: ClassVar[bool] = False
@@ -40,6 +41,7 @@ class DQN(NeuralMethod):
         self._check_counts("rollout", "batch_size", "capacity", "target_period")
         self._check_counts("warm_up", least=0)
         self._check_numbers("exploration", "exploration_share", most=1)
+        self._check_numbers("widening", most=0.99)
         self._check_numbers("updates_per_step", least=1e-9)
 
     def agent(self, networks: Networks, discount: float, copies: int) -> "Agent":
