@@ -220,3 +220,19 @@ def test_a_policy_that_spells_a_state_otherwise_is_told_so(policy):
 def test_a_file_given_in_place_of_logs_is_not_taken_for_an_environment():
     with pytest.raises(mk.ArgumentError, match=r"Try mk\.Logs\.from_table"):
         mk.learn(__file__, discount=1)
+
+
+def test_a_blank_among_episodes_that_take_turns_is_not_the_one_above(read):
+    rows = "".join(f"{name},{7 * at},new,call,1\n" for at, name in enumerate([*"abca", "", *"cab"]))
+    with pytest.raises(mk.FileError, match=r"row 6 .* episode is empty"):
+        read(f"episode,step,state,action,reward\n{rows}", ending="truncated")
+
+
+def test_chances_that_may_all_be_under_one_percent_are_not_taken_for_fractions(read):
+    def offers(chance):
+        rows = "".join(f"{item},1,{chance}\n" for item in range(200))
+        return read(f"action,reward,Probability (%)\n{rows}", one_step=True)
+
+    assert set(offers("0.5%").probability) == {0.005}
+    with pytest.raises(mk.FileError, match="a percentage or a fraction"):
+        offers("0.5")

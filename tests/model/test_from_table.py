@@ -242,3 +242,11 @@ def test_a_blank_that_may_be_a_slip_or_a_total_is_not_filled(tmp_path, old, new,
     (tmp_path / "machine.csv").write_text(IN_BLOCKS.replace(old, new))
     with pytest.raises(mk.FileError, match=words):
         mk.MDP.from_table(tmp_path / "machine.csv")
+
+
+def test_a_blank_among_states_that_take_turns_is_not_the_one_above():
+    rows = {"state": [*"abc", None, "b"], "action": [*"xxxyy"], "next_state": [*"abcba"]}
+    with pytest.raises(mk.FileError, match=r"row 3 .* state is empty"):
+        mk.MDP.from_table(pl.DataFrame(rows).with_columns(probability=1, reward=1))
+    with pytest.raises(mk.FileError, match=r"row 3 .* state is empty"):
+        mk.Policy.from_table(pl.DataFrame(rows | {"step": [0, 0, 0, 1, 1]}))

@@ -46,16 +46,16 @@ def read_labels(table: Table, *names: str) -> tuple[Labels, list[Codes]]:
 def fill_blocks(codes: Codes, within: Codes | None = None, rows: Flags | bool = True) -> Codes:
     """A column that names each label once for a block of rows, as merged cells do, with these `rows` filled.
 
-    A column that also names a label again and again stays as it is: a blank there may be a slip. No block
-    reaches past a change in `within`.
+    A column that names a label twice, however far apart, stays as it is: a blank there may be a slip. No
+    block reaches past a change in `within`, where the naming begins anew.
     """
     if codes.min() != BLANK:
         return codes
     named = codes != BLANK
     above = np.maximum.accumulate(np.where(named, np.arange(len(codes)), 0))
     block = np.zeros(len(codes), np.int64) if within is None else np.cumsum(within != np.roll(within, 1))
-    heads = np.flatnonzero(named)
-    if ((np.diff(codes[heads]) == 0) & (np.diff(block[heads]) == 0)).any():
+    heads = np.sort(block[named] * (int(codes.max()) + 1) + codes[named])
+    if (heads[1:] == heads[:-1]).any():
         return codes
     return np.where(rows & (block[above] == block), codes[above], codes)
 

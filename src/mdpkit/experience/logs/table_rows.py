@@ -64,6 +64,8 @@ def rows_of(table: Table, layout: Layout) -> Rows:
         _refuse_broken_chains(table, sequence, states, states.successor)
         last_state = np.where(states.successor[last] == BLANK, last_state, states.successor[last])
     probability, target = (_chances(table, name) for name in ("probability", "target_probability"))
+    if probability is not None and len(actions) >= 100:
+        _refuse_small_percentages(table)
     rows = Rows(
         states=states.labels,
         actions=actions,
@@ -227,3 +229,15 @@ def _chances(table: Table, name: str) -> Floats | None:
         allowed = "above 0 and at most 1" if logged else "from 0 to 1"
         raise table.refuse(row, table.parts(name)[0].name, f"is {chance[row]:g}. It must be {allowed}.{hint}")
     return np.minimum(chance, 1.0)
+
+
+def _refuse_small_percentages(table: Table) -> None:
+    """Among so many actions every chance may be under 1%, and then nothing shows which is meant."""
+    column = table.parts("probability")[0]
+    if "%" in column.name and (column.cast(pl.Float64, strict=False) <= 1.001).fill_null(False).all():
+        raise table.refuse(
+            0,
+            column.name,
+            f"is {column[0]}, which may be a percentage or a fraction of 1. "
+            "Write fractions, and take the % out of the heading.",
+        )
