@@ -42,6 +42,8 @@ def restore_dynamics(
     action = stored_array(fields, "pair_action", np.int32, (pairs,), (NO_ACTION, actions - 1))
     reward = stored_array(fields, "pair_reward", np.float64, (pairs,), (-LARGEST_REWARD, LARGEST_REWARD))
     row = stored_array(fields, "pair_row", np.int64, (pairs,), (0, rows - 1))
+    if getattr(fields["successor"], "dtype", None) == np.uint32:  # as saved; a cast would copy it
+        fields = fields | {"successor": fields["successor"].view(np.int32)}
     raw = RawRows(
         row_start,
         stored_array(fields, "successor", np.int32, (entries,), (0, states - 1)),
