@@ -91,6 +91,23 @@ def test_resuming_replaces_only_the_run_that_it_goes_on_from(path):
     assert other.resume(steps=100, checkpoint=path).steps == mk.load(path).steps == 200
 
 
+def test_two_runs_that_go_on_alike_are_different_jobs(path):
+    first, second = (mk.learn(FOREST.env(), mk.QLearning(step_size=size), steps=500) for size in (0.1, 0.9))
+    first.resume(method=mk.QLearning(), steps=100, checkpoint=path)
+    with pytest.raises(mk.FileError, match="another beginning"):
+        second.resume(method=mk.QLearning(), steps=100, checkpoint=path)
+    with pytest.raises(mk.FileError, match="another beginning"):
+        mk.learn(FOREST.env(), mk.QLearning(), steps=600, checkpoint=path)
+
+
+def test_a_checkpoint_that_is_finished_by_hand_still_answers_its_call(path, drives):
+    with pytest.raises(SystemExit):
+        mk.learn(FOREST.env(), mk.QLearning(), steps=1000, checkpoint=path)
+    mk.load(path).resume(FOREST.env(), checkpoint=path)
+    mk.learn(FOREST.env(), mk.QLearning(), steps=1000, checkpoint=path)
+    assert drives == [0, 300, 1000]
+
+
 def test_solve_refuses_another_jobs_checkpoint(path):
     with pytest.raises(mk.ConvergenceError):
         mk.solve(FOREST, mk.ValueIteration(), max_iterations=1, checkpoint=path)

@@ -109,3 +109,29 @@ def test_a_run_is_saved_whole(tmp_path):
     loaded = mk.load(tmp_path / "run.mdpkit")
     assert loaded.to_frame().equals(run.to_frame())
     assert loaded.estimate.interval == run.estimate.interval
+
+
+def test_the_held_out_estimate_takes_a_level_and_a_range_of_rewards():
+    mdp = ending_model()
+    logs = mk.Logs.from_table(frame_of(mdp, 500))
+    narrow, usual, wide = (
+        np.ptp(mk.learn(logs, mk.ModelBased(), discount=0.9, **options).estimate.interval)
+        for options in ({"confidence": 0.5}, {}, {"reward_range": (-500, 500)})
+    )
+    assert narrow < usual < wide
+    with pytest.raises(mk.ArgumentError, match="Only a run on logs"):
+        mk.learn(mdp.env(), discount=0.9, confidence=0.9)
+
+
+def test_a_function_of_features_gets_an_array_however_the_state_is_given(tmp_path):
+    def features(state):
+        return np.append(1, 2 * state)
+
+    points = np.random.default_rng(0).random((200, 2))
+    frame = pl.DataFrame({"state_0": points[:, 0], "state_1": points[:, 1], "action": [0, 1] * 100})
+    logs = mk.Logs.from_table(frame.with_columns(reward=pl.col("state_0") * pl.col("action")), one_step=True)
+    policy = mk.learn(logs, mk.FittedQIteration(features=features), discount=1).policy
+    policy.save(tmp_path / "policy.mdpkit")
+    for each in policy, mk.load(tmp_path / "policy.mdpkit").with_features(features):
+        assert each.value([0.7, 0.2]) == each.value((0.7, 0.2)) == policy.value(np.array([0.7, 0.2]))
+    assert policy.value([0.7, 0.2]) == pytest.approx(0.7, abs=0.01)

@@ -131,3 +131,20 @@ def test_a_table_gives_tuple_actions_back_and_may_name_a_state_once():
     rows = {"state": ["a", None, "b"], "action": ["(0, 1)", "(1, 0)", "(0, 1)"], "probability": [0.5, 0.5, 1]}
     policy = mk.Policy.from_table(pl.DataFrame(rows, strict=False))
     assert policy.probabilities("a") == {(0, 1): 0.5, (1, 0): 0.5}
+
+
+def test_every_verb_takes_the_word_random():
+    mdp, even = chain().with_objective(discount=1), lambda state: {0: 0.5, 1: 0.5}
+    logs = mk.Logs.collect(mdp.env(), "random", episodes=200)
+    assert set(logs.probability) == {0.5}
+    assert mk.evaluate(mdp, "random").start_value == pytest.approx(11)
+    assert mk.audit(mdp, "random").loss == pytest.approx(9)
+    assert mk.simulate(mdp, "random").mean == mk.simulate(mdp, even).mean
+    assert mk.estimate(logs, "random", discount=1).value == mk.estimate(logs, even, discount=1).value
+    assert mk.trajectories(logs, "random", discount=1, behaviour="random").ratios == pytest.approx(1)
+    assert mk.learn(logs, discount=1, behaviour="random").policy.probabilities(0)[1] > 0.9
+
+
+def test_random_takes_only_the_actions_that_a_state_allows():
+    policy = mk.evaluate(mk.problems.gambler(6), "random").policy
+    assert (policy.probabilities(1), policy.probabilities(2)) == ({1: 1.0}, {1: 0.5, 2: 0.5})

@@ -11,7 +11,6 @@ from mdpkit.cli._sources import TableOptions, is_python, is_saved_work, load_sav
 from mdpkit.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
-    from mdpkit.model.labels import Labels
     from mdpkit.model.mdp import MDP
 
 _PANEL = "Reading the policy's table"
@@ -31,8 +30,8 @@ class PolicySource:
 
     def open(self, mdp: "MDP | None") -> Any:
         """The policy, in a form that the verbs take. A table's labels are matched to the model's."""
-        if self.policy == "random" and mdp is not None:
-            return _uniform_policy(mdp)
+        if self.policy == "random":
+            return self.policy
         if not (is_python(self.policy) or is_saved_work(self.policy)):
             return self._read_table(mdp)
         from mdpkit.model.as_policy import unwrapped
@@ -53,10 +52,6 @@ class PolicySource:
             if (own := simulator and getattr(simulator.mdp, role, None)) is None:
                 raise ArgumentError("Only a counterexample, such as baird, has policies of its own.")
             return own
-        if self.policy == "random" and simulator is None:
-            actions = _listed_actions(samples)
-            chances = dict.fromkeys(actions, 1 / len(actions))
-            return lambda state: chances
         return self.open(None if simulator is None else simulator.outline)
 
     def _read_table(self, mdp: "MDP | None") -> Any:
@@ -68,22 +63,3 @@ class PolicySource:
             return read_policy(Path(self.policy), *known, **table.reading())
         except Error as error:
             raise ArgumentError(in_options(str(error), set(vars(table)), "--policy-")) from None
-
-
-def _uniform_policy(mdp: "MDP") -> Any:
-    import numpy as np
-
-    from mdpkit.planning.following import policy_of
-
-    return policy_of(mdp, 1 / np.bincount(mdp.pair_state).take(mdp.pair_state))
-
-
-def _listed_actions(samples: Any) -> "Labels":
-    from mdpkit.experience.gym_world import MAX_ACTIONS
-    from mdpkit.experience.spaces import number_space, size_of
-
-    if getattr(samples, "access", None) == "logs":
-        return samples.actions  # type: ignore[no-any-return]
-    if size_of(space := samples.action_space) > MAX_ACTIONS:
-        raise ArgumentError(f"The actions {space} cannot be listed. Give the policy as a function.")
-    return number_space(space).labels

@@ -44,6 +44,13 @@ def learn(
     behaviour: Annotated[
         str | None, option("The policy that made the logs, if known.", "FILE", "Reading logs")
     ] = None,
+    confidence: Annotated[
+        float | None, option("Of the held-out estimate's interval; by default 0.95.", "SHARE", "Reading logs")
+    ] = None,
+    reward_range: Annotated[
+        tuple[float, float] | None,
+        option("What one step can pay, if the logs may not show it all.", "LOW HIGH", "Reading logs"),
+    ] = None,
 ) -> None:
     """Learn a good policy from samples or logs. Ctrl-C keeps what was learned."""
     with working(), noting_interruption():
@@ -60,6 +67,7 @@ def learn(
             _note_missing_policy(outputs, samples)
         if earlier is None:
             logging = behaviour and PolicySource(behaviour).open_for(samples, "behaviour")
+            keywords |= {"confidence": confidence, "reward_range": reward_range}
             run = mdpkit.learn(samples, method, tol=tol, behaviour=logging, checkpoint=checkpoint, **keywords)
         else:
             run = earlier.resume(samples, method, tol=tol, checkpoint=checkpoint, **keywords)

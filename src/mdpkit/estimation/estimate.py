@@ -9,9 +9,10 @@ from mdpkit.estimation.defaults import default_method
 from mdpkit.estimation.method import EstimationMethod, EstimationTask
 from mdpkit.estimation.result import Estimate
 from mdpkit.experience.access import access_of, objective_for, optional_count
+from mdpkit.experience.asking import policy_in
 from mdpkit.experience.method import check_method
 from mdpkit.experience.session import drive
-from mdpkit.model.as_policy import PolicyLike, unwrapped
+from mdpkit.model.as_policy import PolicyLike
 
 _COMPILED_BUDGET, _PYTHON_BUDGET = (10**7, 10**5), (10**6, 10**3)  # steps and episodes
 
@@ -47,8 +48,8 @@ def estimate(
         raise ArgumentError("estimate needs a policy: estimate(source, policy, method).")
     task = EstimationTask(
         source=source,
-        policy=unwrapped(policy),
-        behaviour=unwrapped(behaviour),
+        policy=policy_in(source, policy),
+        behaviour=policy_in(source, behaviour),
         objective=objective_for(source, discount, horizon),
         seed=whole_number(seed, "seed", least=0),
         steps=optional_count(steps, "steps"),

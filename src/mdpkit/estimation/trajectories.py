@@ -13,9 +13,10 @@ from mdpkit.errors import ArgumentError
 from mdpkit.estimation.offline.behaviour import probabilities
 from mdpkit.estimation.offline.question import Question
 from mdpkit.experience.access import objective_for
+from mdpkit.experience.asking import policy_in
 from mdpkit.experience.logs.logs import Logs
 from mdpkit.experience.logs.rows import UNKNOWN
-from mdpkit.model.as_policy import PolicyLike, places_among, unwrapped
+from mdpkit.model.as_policy import PolicyLike, places_among
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels
 from mdpkit.model.mdp import MDP
@@ -119,7 +120,8 @@ def trajectories(
     if not isinstance(mdp, MDP | None):
         raise ArgumentError(f"mdp is a {type(mdp).__name__}; it must be an MDP, or be left out.")
     objective = objective_for(logs, discount, horizon)
-    return Trajectories(Question(logs, unwrapped(policy), objective, behaviour=unwrapped(behaviour)), mdp)
+    question = Question(logs, policy_in(logs, policy), objective, behaviour=policy_in(logs, behaviour))
+    return Trajectories(question, mdp)
 
 
 def _log(chances: Floats) -> Floats:

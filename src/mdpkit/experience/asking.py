@@ -4,12 +4,32 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from mdpkit.errors import PolicyError
+from mdpkit.errors import ArgumentError, PolicyError
+from mdpkit.experience.access import simulator_of
+from mdpkit.experience.gym_world import MAX_ACTIONS
+from mdpkit.experience.spaces import number_space, size_of
+from mdpkit.model.as_policy import is_random, policy_for, unwrapped
 from mdpkit.model.labels import Labels, native
 from mdpkit.model.policy import Policy
 from mdpkit.model.validate import SUM_TOLERANCE
 
 Asker = Callable[[Any, Any, int], Any]  # from a state, its action mask or None, and the step
+
+
+def policy_in(source: Any, policy: Any) -> Any:
+    """`unwrapped`, and for "random" the policy that takes each of the source's actions equally often."""
+    if not is_random(policy):
+        return unwrapped(policy)
+    if (simulator := simulator_of(source)) is not None:
+        return policy_for(simulator.outline, policy)
+    if getattr(source, "access", None) == "logs":
+        actions = source.actions
+    elif size_of(space := source.action_space) <= MAX_ACTIONS:
+        actions = number_space(space).labels
+    else:
+        raise ArgumentError(f"The actions {space} cannot be listed. Give the policy as a function.")
+    chances = dict.fromkeys(actions, 1 / len(actions))
+    return lambda state: chances
 
 
 def asker(policy: Any) -> Asker:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -238,6 +239,7 @@ class FunctionFeatures(Features):
     function: Callable[..., ArrayLike] | None
     length: int = 0
     takes_action: bool = False
+    array_form: tuple[str, tuple[int, ...]] | None = None  # the states' dtype and shape, if they are arrays
 
     @property
     def by_action(self) -> bool:
@@ -256,11 +258,13 @@ class FunctionFeatures(Features):
         needed = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
         actions = domain.actions[:1] if len(needed) == 2 and domain.actions else []
         length = numbers(function(domain.example, *actions), "What features returns").size
-        return dataclasses.replace(self, length=max(length, 1), takes_action=bool(actions))
+        example = domain.example
+        form = (example.dtype.name, example.shape) if isinstance(example, np.ndarray) else None
+        return dataclasses.replace(self, length=max(length, 1), takes_action=bool(actions), array_form=form)
 
     def encode(self, states: Sequence[Any], actions: Sequence[Any] | None = None) -> Rows:
         function, vectors = self._function(), np.empty((len(states), self.length))
-        for row, state in enumerate(states):
+        for row, state in enumerate(map(self._as_in_training, states)):
             answer = function(state, actions[row]) if actions and self.takes_action else function(state)
             vector = numbers(answer, "What features returns")
             if vector.size != self.length:
@@ -271,6 +275,15 @@ class FunctionFeatures(Features):
             vectors[row] = vector.ravel()
         return _dense(vectors)
 
+    def _as_in_training(self, state: Any) -> Any:
+        """To a function that was written for arrays, 2 * state would repeat a list."""
+        if self.array_form is None or isinstance(state, np.ndarray):
+            return state
+        (dtype, shape), given = self.array_form, numbers(state, "A state")
+        if given.size != math.prod(shape):
+            raise ArgumentError(f"The state is {state!r}; it must be {math.prod(shape)} numbers.")
+        return given.astype(dtype).reshape(shape)
+
     def _function(self) -> Callable[..., ArrayLike]:
         if self.function is None:
             raise ArgumentError(
@@ -280,7 +293,7 @@ class FunctionFeatures(Features):
         return self.function
 
     def to_stored(self) -> dict[str, Any]:
-        return {"function": None, "length": self.length, "takes_action": self.takes_action}
+        return vars(self) | {"function": None}
 
 
 @dataclass(frozen=True, kw_only=True)

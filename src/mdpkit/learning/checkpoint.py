@@ -17,9 +17,13 @@ _WORK_FOR_EACH_SAVE = 20  # times as long as the save took
 _ADVICE = " To give its run more steps, use mk.load(path).resume(env, steps=…)."
 
 
-def job_for(method: LearningMethod, task: LearningTask) -> dict[str, str]:
+def job_for(method: LearningMethod, task: LearningTask, earlier: Run | None) -> dict[str, str]:
     budget = task.steps, task.episodes, task.max_steps, task.tol
-    return job_of(source=task.source, method=method, objective=task.objective, budget=budget, seed=task.seed)
+    job = job_of(source=task.source, method=method, objective=task.objective, budget=budget, seed=task.seed)
+    own = earlier and earlier.bookmark and earlier.bookmark.job
+    if own and job.items() <= own.items():  # it only finishes the job that made it
+        return own
+    return job | job_of(beginning=earlier and _outline(earlier))
 
 
 def furthest_run(path: FilePath, job: dict[str, str], earlier: Run | None) -> Run | None:

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from mdpkit._checks import whole_number
+from mdpkit._checks import fraction, whole_number
 from mdpkit.errors import ArgumentError
 from mdpkit.experience.access import access_of, objective_for, optional_count
+from mdpkit.experience.asking import policy_in
 from mdpkit.experience.method import check_method
 from mdpkit.experience.session import drive, next_checkpoint
 from mdpkit.files.paths import FilePath
@@ -15,7 +16,6 @@ from mdpkit.learning.defaults import default_method
 from mdpkit.learning.judge import Judge
 from mdpkit.learning.method import Learner, LearningMethod, LearningTask
 from mdpkit.learning.run import Bookmark, Run
-from mdpkit.model.as_policy import unwrapped
 from mdpkit.planning.request import check_tol
 
 
@@ -30,6 +30,8 @@ def learn(
     max_steps: int | None = None,
     tol: float | None = None,
     behaviour: Any = None,
+    confidence: float | None = None,
+    reward_range: tuple[float, float] | None = None,
     seed: int = 0,
     checkpoint: FilePath | None = None,
 ) -> Run:
@@ -38,10 +40,15 @@ def learn(
     The objective is a `discount`, a `horizon`, or else the model's own. The run stops after `steps` or
     `episodes`, whichever comes first; the variance-reduced methods stop at the accuracy `tol`. An episode
     is cut off after `max_steps`, which is not taken for its end. Ctrl-C returns the run so far.
-    With logs, `behaviour` is the policy that made them, if it is known. With `checkpoint`, the run so far is
+    With logs, `behaviour` is the policy that made them, if it is known; `confidence` (0.95) and
+    `reward_range` are as in `estimate`, which judges the result. With `checkpoint`, the run so far is
     saved to that file about twice a minute and at the end, and the same call goes on from it after a kill.
     """
     access = access_of(source, "learn")
+    if behaviour is not None and access != "logs":
+        raise ArgumentError("behaviour= is the policy that made a set of logs. Leave it out here.")
+    if (confidence is not None or reward_range is not None) and access != "logs":
+        raise ArgumentError("Only a run on logs has an interval, so leave out confidence= and reward_range=.")
     task = LearningTask(
         source=source,
         objective=objective_for(source, discount, horizon),
@@ -50,10 +57,10 @@ def learn(
         episodes=optional_count(episodes, "episodes"),
         max_steps=optional_count(max_steps, "max_steps"),
         tol=check_tol(tol),
-        behaviour=unwrapped(behaviour),
+        behaviour=policy_in(source, behaviour),
+        confidence=0.95 if confidence is None else fraction(confidence, "confidence", 0.95),
+        reward_range=reward_range,
     )
-    if behaviour is not None and access != "logs":
-        raise ArgumentError("behaviour= is the policy that made a set of logs. Leave it out here.")
     method = default_method(task) if method is None else method
     method = check_method(method, LearningMethod, access, "learn")
     if access == "logs":
@@ -106,7 +113,7 @@ def _run(method: LearningMethod, task: LearningTask, earlier: Run | None, checkp
         task = task.with_budget(budget + (earlier.steps if earlier else 0), None)
     job = None
     if checkpoint is not None:
-        job = job_for(method, task)
+        job = job_for(method, task, earlier)
         earlier = furthest_run(checkpoint, job, earlier)
     learner = method.begin(task)
     points = [] if earlier is None else _restore(learner, earlier)

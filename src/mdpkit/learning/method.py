@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 class LearningTask(Task):
     tol: float | None = None
     behaviour: Any = None  # the policy that made the logs, as the user gave it
+    confidence: float = 0.95  # of the estimate from held-out logs
+    reward_range: tuple[float, float] | None = None  # as the user gave it
 
 
 @storable

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,9 @@ from mdpkit.files.paths import FilePath
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.labels import Labels, native
 from mdpkit.model.policy import Mixture, Policy, TablePolicy, tabulate
+
+if TYPE_CHECKING:
+    from mdpkit.model.mdp import MDP
 
 PolicyLike = Policy | Mapping[Any, Any] | Callable[[Any], Any] | ArrayLike | FilePath
 
@@ -45,6 +48,20 @@ def as_policy(
     else:
         table = _from_array(policy, states, actions, asked)
     return TablePolicy(states, actions, table)
+
+
+def is_random(policy: Any) -> bool:
+    return isinstance(policy, str) and policy == "random"
+
+
+def policy_for(mdp: "MDP", policy: PolicyLike) -> TablePolicy:
+    """`as_policy` over a model, which knows the actions that the policy "random" may take."""
+    if not is_random(policy):
+        return as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal)
+    real = mdp.pair_action != NO_ACTION
+    state = mdp.pair_state[real].astype(np.int64)
+    table = tabulate(mdp.states, mdp.actions, state, mdp.pair_action[real], 1 / np.bincount(state)[state])
+    return TablePolicy(mdp.states, mdp.actions, table)
 
 
 def unwrapped(policy: Any) -> Any:

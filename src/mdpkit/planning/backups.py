@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from mdpkit._jit import Floats
 from mdpkit.errors import ArgumentError, PolicyError
-from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.model.as_policy import PolicyLike, policy_for
 from mdpkit.model.dynamics import NO_ACTION
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import choose_objective
@@ -39,7 +39,7 @@ def bellman_backup(
         step = Bellman(mdp.dynamics, discount).backup(given)
         improved, table = step.improved, TablePolicy(mdp.states, mdp.actions, mdp.pair_action[step.choice])
     else:
-        table = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal)
+        table = policy_for(mdp, policy)
         improved = _policy_mean(mdp, table, pair_values(mdp.dynamics, discount, given))
     return Backup(request.in_user_units(mdp, improved)[0], table)
 
@@ -59,7 +59,7 @@ def bellman_backup_q(
     if policy is None:
         values = np.maximum.reduceat(by_pair, mdp.dynamics.first_pair[:-1])
     else:
-        values = _policy_mean(mdp, as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal), by_pair)
+        values = _policy_mean(mdp, policy_for(mdp, policy), by_pair)
     return pair_table(mdp, mdp.sign * pair_values(mdp.dynamics, discount, values) + 0.0, -mdp.sign * np.inf)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpkit._jit import Flags, Floats
 from mdpkit.errors import PolicyError
-from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.model.as_policy import PolicyLike, policy_for
 from mdpkit.model.dynamics import NO_ACTION, Dynamics
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective
@@ -43,7 +43,7 @@ def evaluate(
     """
     request.check_model(mdp, "evaluate", "estimate")
     objective = choose_objective(mdp.objective, discount, horizon, average)
-    table, tol = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal), request.check_tol(tol)
+    table, tol = policy_for(mdp, policy), request.check_tol(tol)
     check_horizon(table.horizon, objective.horizon)
     final = request.final_vector(mdp, objective, final_values)
     job = None if objective.horizon else Job(method=Adaptive(), tol=tol)

@@ -1,5 +1,7 @@
 """Simulated episodes, against exact values."""
 
+from functools import partial
+
 import exact
 import numpy as np
 import polars as pl
@@ -108,3 +110,18 @@ def test_the_interval_allows_for_an_outcome_too_rare_to_have_come_up(rare):
     assert sum(each.std == 0 for each in played) > 10
     assert all(each.interval[0] <= best.start_value <= each.interval[1] for each in played)
     assert np.ptp(mk.simulate(mdp, best, confidence=0.5).interval) < np.ptp(played[0].interval)
+
+
+@pytest.mark.parametrize(("mishap", "sense"), [(None, "reward"), ("broken", "reward"), ("broken", "cost")])
+def test_intervals_allow_for_a_breakdown_too_rare_to_have_come_up(mishap, sense):
+    def outcomes(state, action):
+        working = [(0.49995, "sound", 0.9), (0.49995, "sound", 1.1), (0.0001, mishap, 0)]
+        return [(1, "broken", -1)] if state == "broken" else working
+
+    mdp = mk.MDP.from_function(outcomes, actions=["run"], start="sound", sense=sense).with_objective(
+        horizon=50
+    )
+    best = mk.solve(mdp)
+    for judge in partial(mk.simulate, mdp), partial(mk.estimate, mdp.env()):
+        low, high = np.transpose([judge(best, episodes=200, seed=seed).interval for seed in range(40)])
+        assert np.mean((low <= best.start_value) & (best.start_value <= high)) > 0.92

@@ -13,7 +13,7 @@ from mdpkit.estimation.policies import PlayingEstimator, Policies, follow, open_
 from mdpkit.estimation.ranges import Rewards, in_user_units
 from mdpkit.experience.loop import Move, Rule, Scene
 from mdpkit.experience.world import World
-from mdpkit.planning.analysis.mean_interval import mean_interval
+from mdpkit.planning.analysis.mean_interval import mean_interval, mishap_returns
 
 _SUMS = np.dtype(
     # The episode so far: its weighted return, its importance weight and its discount.
@@ -57,6 +57,13 @@ class _Estimator(PlayingEstimator):
         sums["least"], sums["most"] = np.inf, -np.inf
         super().__init__(world, Rule(follow, add_reward, begin_return), Returns(policies, sums))
         self._rewards, self._confidence = Rewards(world, task.reward_range), task.confidence
+        # A pole that stayed up every time may still fall: an episode may end having earned nothing.
+        self._mishaps = {
+            alike: (0.0,)
+            if task.mdp is None
+            else mishap_returns(task.mdp, task.objective, equally_long=alike)
+            for alike in (False, True)
+        }
 
     def findings(self) -> dict[str, Any]:
         world, count = self.world, self.tally.episodes
@@ -95,9 +102,8 @@ class _Estimator(PlayingEstimator):
             width = possible.high - possible.low or (0.0 if self._rewards.known else math.inf)
             beyond = [-width, width]
         extremes = sums["least"] + beyond[0], sums["most"] + beyond[1]
-        if self.task.mdp is None and self.task.simulator is None:
-            # A pole that stayed up every time may still fall: an episode may end having earned nothing.
-            extremes = min(extremes[0], 0.0), max(extremes[1], 0.0)
+        mishaps = self._mishaps[self.tally.steps >= count * self.world.cursor["longest"]]
+        extremes = min([extremes[0], *mishaps]), max([extremes[1], *mishaps])
         return mean_interval(count, sums["mean"], sums["scatter"], extremes, self._confidence)
 
 

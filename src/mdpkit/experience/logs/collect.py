@@ -9,11 +9,11 @@ import numpy as np
 from mdpkit import progress
 from mdpkit._checks import whole_number
 from mdpkit.errors import ArgumentError, LimitError, ModelError, PolicyError
-from mdpkit.experience.asking import asker, chances_in
+from mdpkit.experience.asking import asker, chances_in, policy_in
 from mdpkit.experience.logs.rows import Rows
 from mdpkit.experience.logs.vectors import VectorLabels
 from mdpkit.experience.masks import MASK_KEY, mask_method
-from mdpkit.model.as_policy import PolicyLike, as_policy, unwrapped
+from mdpkit.model.as_policy import PolicyLike, as_policy, policy_for
 from mdpkit.model.dynamics import END
 from mdpkit.model.labels import Labels, encode, native
 from mdpkit.model.mdp import MDP
@@ -36,7 +36,7 @@ def collect_rows(
 
     if access_of(env, "Logs.collect") not in ("environment", "simulator"):
         raise ArgumentError("Logs.collect needs one Gymnasium environment, mdp.env() or a simulator.")
-    policy = unwrapped(policy)
+    policy = policy_in(env, policy)
     episodes, seed = whole_number(episodes, "episodes"), whole_number(seed, "seed", least=0)
     limits = [None if max_steps is None else whole_number(max_steps, "max_steps")]
     limits.append(policy.horizon if isinstance(policy, Policy) else None)
@@ -57,7 +57,7 @@ def _simulated(mdp: MDP, policy: PolicyLike, episodes: int, limit: int | None, s
     from mdpkit.planning.analysis.simulation import simulate
 
     settings: dict[str, Any] = {"seed": seed, "max_steps": limit or _PATIENCE, "discount": 1}
-    table = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal)
+    table = policy_for(mdp, policy)
     for count in (episodes,) if limit else (min(episodes, 3), episodes):  # a few first, to refuse quickly
         played = simulate(mdp, table, episodes=count, horizon=table.horizon, **settings)
         if not limit and played.truncated.any():

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -61,12 +61,12 @@ def train_and_judge(
 ) -> LogRun:
     refuse_budget(task)
     training, held = _split(task.source, holdout, task.seed)
-    episodes = Episodes(training, task.objective, task.seed)
+    episodes = Episodes(training, task.objective, task.seed, task.reward_range)
     trained = train(episodes, task)
 
     def task_for(logs: Logs, policy: Policy) -> EstimationTask:
-        common: dict[str, Any] = {"objective": task.objective, "seed": task.seed, "behaviour": task.behaviour}
-        return EstimationTask(source=logs, policy=policy, **common)
+        common = "objective", "seed", "behaviour", "confidence", "reward_range"
+        return EstimationTask(source=logs, policy=policy, **{name: getattr(task, name) for name in common})
 
     # The held-out episodes alone may be too few to show that the state is not Markov.
     question, test = question_of(task_for(task.source, trained.policy)), None

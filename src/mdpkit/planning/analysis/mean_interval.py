@@ -2,6 +2,11 @@
 
 import math
 
+import numpy as np
+
+from mdpkit.model.mdp import MDP
+from mdpkit.model.objective import Objective
+
 
 def mean_interval(
     count: int, mean: float, scatter: float, extremes: tuple[float, float], confidence: float
@@ -24,3 +29,23 @@ def mean_interval(
         return mean + distance * extra / total + side * factor * math.sqrt(wider / (total - 1) / total)
 
     return end(-1, extremes[0] - mean), end(1, extremes[1] - mean)
+
+
+def mishap_returns(mdp: MDP, objective: Objective, *, equally_long: bool) -> tuple[float, ...]:
+    """Extreme returns, to be maximised, that one rare step can bring about although it pays nothing special.
+
+    It may enter a state that is never left, or end the episode where no other ended early.
+    """
+    if mdp.part is not None:
+        return ()
+    model, discount = mdp.dynamics, objective.discount
+    single = np.flatnonzero(((np.diff(model.row_start) == 1) & (model.end == 0)).take(model.row))
+    stays = single[model.successor[model.row_start[model.row[single]]] == mdp.pair_state[single]]
+    state = mdp.pair_state[stays]
+    paid = model.reward[stays[np.bincount(state)[state] == np.diff(model.first_pair)[state]]]
+    steps = 1 if objective.average else objective.horizon or math.inf
+    steps = (1 - discount**steps) / (1 - discount) if discount < 1 else steps
+    # An infinite total would open the interval even if the policy never goes there.
+    paid = paid * steps if steps < math.inf else paid[paid == 0]
+    found = [*paid.tolist(), *([0.0] if equally_long and model.can_end else [])]
+    return (min(found), max(found)) if found else ()

@@ -11,7 +11,7 @@ from mdpkit import progress
 from mdpkit._checks import fraction, number, whole_number
 from mdpkit._jit import Flags, Floats, Ints
 from mdpkit.errors import ArgumentError, FileError, LimitError
-from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.model.as_policy import PolicyLike, as_policy, policy_for
 from mdpkit.model.computed import Computed
 from mdpkit.model.label_columns import label_column
 from mdpkit.model.mdp import MDP
@@ -20,7 +20,7 @@ from mdpkit.model.policy import TablePolicy, check_horizon
 from mdpkit.planning import request
 from mdpkit.planning.analysis.episodes import Endings, Player, Steps
 from mdpkit.planning.analysis.finding import Finding
-from mdpkit.planning.analysis.mean_interval import mean_interval
+from mdpkit.planning.analysis.mean_interval import mean_interval, mishap_returns
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,6 +47,7 @@ class Simulation(Finding):
     truncated: Flags  # [episodes] stopped by the horizon or by `max_steps`
     tail_bound: float  # how far stopping early can have moved the mean
     reward_range: tuple[float, float] = (0.0, 0.0)  # what one step of the policy can add to a return, and 0
+    mishaps: tuple[float, ...] = ()  # returns that a rare breakdown or end would give
     confidence: float = 0.95
 
     @cached_property
@@ -64,12 +65,12 @@ class Simulation(Finding):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """For the expected return. It allows for a reward too rare to have come up, and for `tail_bound`."""
+        """For the expected return. It allows for a step too rare to have come up, and for `tail_bound`."""
         mean, count, (least, most) = self.mean, len(self.returns), self.reward_range
         lowest, highest = float(self.returns.min()), float(self.returns.max())
         if lowest == highest:
             least, most = least - most, most - least
-        extremes = min(lowest, mean + least), max(highest, mean + most)
+        extremes = min(lowest, mean + least, *self.mishaps), max(highest, mean + most, *self.mishaps)
         low, high = mean_interval(count, mean, self.std**2 * (count - 1), extremes, self.confidence)
         return low - self.tail_bound, high + self.tail_bound
 
@@ -143,7 +144,7 @@ def simulate(
     """
     request.check_model(mdp, "simulate", "estimate")
     objective = choose_objective(mdp.objective, discount, horizon, average)
-    table = as_policy(policy, mdp.states, mdp.actions, mdp.is_terminal)
+    table = policy_for(mdp, policy)
     check_horizon(table.horizon, objective.horizon)
     confidence = fraction(confidence, "confidence", 0.95)
     final = mdp.sign * request.final_vector(mdp, objective, final_values)
@@ -163,6 +164,7 @@ def simulate(
         returns, least, most = returns / limit, least / limit, most / limit
     elif limit == objective.horizon:
         returns[cut] += objective.discount**limit * final[endings.state[cut]]
+    mishaps = mishap_returns(mdp, objective, equally_long=bool(np.ptp(endings.length) == 0))
     return Simulation(
         mdp=mdp,
         policy=table,
@@ -174,6 +176,7 @@ def simulate(
         truncated=cut,
         tail_bound=float(cut.mean()) * _largest_tail(mdp, objective, limit, final) if cut.any() else 0.0,
         reward_range=(least, most),
+        mishaps=tuple(mdp.sign * each for each in mishaps),
         confidence=confidence,
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 from mdpkit import progress
 from mdpkit._checks import positive
 from mdpkit.errors import ConvergenceError, PolicyError
-from mdpkit.model.as_policy import PolicyLike, as_policy
+from mdpkit.model.as_policy import PolicyLike, policy_for
 from mdpkit.model.mdp import MDP
 from mdpkit.model.objective import Objective, choose_objective
 from mdpkit.planning import request
@@ -111,9 +111,7 @@ class GradientMethod(PolicyMethod, ABC):
         if self.initial is None:
             return Point(land, land.uniform)
         mdp = land.mdp
-        point = Point(
-            land, pair_chances(mdp, as_policy(self.initial, mdp.states, mdp.actions, mdp.is_terminal))
-        )
+        point = Point(land, pair_chances(mdp, policy_for(mdp, self.initial)))
         for pair in np.flatnonzero((point.chances == 0) & self.uses_logits)[:1]:
             raise PolicyError(
                 f"The initial policy never takes {mdp.actions[mdp.pair_action[pair]]!r} in state "
