@@ -2,6 +2,7 @@ import inspect
 import math
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -135,3 +136,12 @@ def test_a_huge_problem_is_refused_at_once(name):
 def test_problems_are_listed_without_numeric_libraries():
     code = "import sys, mdpkit; print('blackjack' in dir(mdpkit.problems), 'numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["True", "False"]
+
+
+def test_a_problem_whose_pairs_share_rows_is_refused_only_if_it_will_not_fit(monkeypatch):
+    memory = SimpleNamespace(available=120e6)  # building peaks at 100 MB
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    assert len(mk.problems.car_rental(25).states) == 26**2
+    memory.available = 90e6
+    with pytest.raises(mk.LimitError, match="GB are free"):
+        mk.problems.car_rental(25)

@@ -17,6 +17,7 @@ from mdpkit.model.mdp import MDP
 from mdpkit.model.sizing import BYTES_AN_OUTCOME, require_memory
 
 MAX_OUTCOMES = 10**9
+_BYTES_SHARED = 21  # an outcome's, at the peak of building
 
 
 def build(
@@ -75,8 +76,8 @@ def build(
     return model
 
 
-def check_size(*factors: int) -> None:
-    """Refuse a model with this many outcomes before any array is made."""
+def check_size(*factors: int, shared: bool = False) -> None:
+    """Refuse a model with this many outcomes before any array is made. Rows that are `shared` take less."""
     outcomes = math.prod(factors)
     advice = f"Choose smaller ones, or write the model for from_function. {WAY_OUT}"
     if outcomes > MAX_OUTCOMES:
@@ -84,7 +85,8 @@ def check_size(*factors: int) -> None:
             f"These parameters give more than {MAX_OUTCOMES:,} outcomes, the most that a ready-made problem "
             f"stores, in about {BYTES_AN_OUTCOME * MAX_OUTCOMES / 1e9:.0f} GB. {advice}"
         )
-    require_memory(BYTES_AN_OUTCOME * outcomes, f"These parameters give {outcomes:,} outcomes", advice)
+    needed = (_BYTES_SHARED if shared else BYTES_AN_OUTCOME) * outcomes
+    require_memory(needed, f"These parameters give {outcomes:,} outcomes", advice)
 
 
 def rates(values: object, name: str, count: int | None = None) -> Floats:

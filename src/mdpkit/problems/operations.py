@@ -38,7 +38,7 @@ def car_rental(
     """
     capacity = whole_number(capacity, "capacity")
     max_move = min(whole_number(max_move, "max_move", 0), capacity)
-    check_size((capacity + 1) ** 4, 2 * max_move + 1)
+    check_size((capacity + 1) ** 4, 2 * max_move + 1, shared=True)
     means = zip(rates(requests, "requests", 2), rates(returns, "returns", 2), strict=True)
     (first_day, first_rentals), (second_day, second_rentals) = (
         _rental_day(capacity, *site) for site in means

@@ -27,7 +27,7 @@ def inventory(
     capacity, max_order = whole_number(capacity, "capacity"), whole_number(max_order, "max_order")
     max_order, demand = min(max_order, capacity), number(demand, "demand", 0, 1e6)
     most = int(np.ceil(pdtrik(1 - 1e-12, demand))) if demand else 0
-    check_size(capacity + 1, max_order + 1, most + 1)
+    check_size(capacity + 1, max_order + 1, most + 1, shared=True)
     chance = poisson(demand, most + 1)[:-1]
     chance /= chance.sum()
     stock, order = np.arange(capacity + 1, dtype=np.int32)[:, None], np.arange(max_order + 1)
