@@ -79,7 +79,7 @@ class JaxDriver(Driver):
     def _play(self, agent: Agent, carried: tuple[Training, Episodes], rounds: Any, scales: Any) -> Any:
         networks = agent.networks
 
-        def one_round(carried: tuple[Training, Episodes], given: Any) -> tuple[Any, Report]:
+        def one_round(carried: tuple[Training, Episodes], given: Any) -> Any:
             (training, episodes), (noise, keys, plan) = carried, given
             layers, spread = networks.split(jnp, training.weights)[0], networks.spread(jnp, training.weights)
 
@@ -89,9 +89,10 @@ class JaxDriver(Driver):
 
             episodes, moves = jax.lax.scan(one_step, episodes, (noise, keys))
             seen = moves.next_row[..., : self.reader.inputs.checked]
-            barred, stuck = ~moves.mask.all(axis=2), ~moves.mask.any(axis=2)
-            report = Report(seen, moves.reward, moves.over, moves.real, barred, stuck)
-            return (agent.update(training, moves, plan, scales), episodes), report
+            # As one array, since each output is a task for XLA's threads.
+            facts = moves.reward, moves.over, ~moves.mask.all(axis=2), ~moves.mask.any(axis=2)
+            record = jnp.concatenate([jnp.stack(facts, 2, dtype="f"), seen], 2, dtype="f")
+            return (agent.update(training, moves, plan, scales), episodes), record
 
         return jax.lax.scan(one_round, carried, rounds)
 
@@ -103,11 +104,12 @@ class JaxDriver(Driver):
         if self._chunk is None:
             self._chunk = jax.jit(partial(self._play, agent), donate_argnums=0)
         keys = draw_keys(rng, *noise.shape[:2], 2, self.copies)
-        (training, self._episodes), report = self._chunk(
+        (training, self._episodes), record = self._chunk(
             (training, self._episodes), (noise, keys, plan), scales
         )
-        steps = len(noise) * agent.length
-        return training, Report(*(np.asarray(field).reshape(steps, *field.shape[2:]) for field in report))
+        record = np.asarray(record).reshape(len(noise) * agent.length, self.copies, -1)
+        over, barred, stuck = np.moveaxis(record[..., 1:4] > 0, 2, 0)
+        return training, Report(record[..., 4:], record[..., 0], over, np.ones_like(over), barred, stuck)
 
     def snapshot(self) -> dict[str, Any]:
         return {"episodes": None if self._episodes is None else stored(self._episodes)}

@@ -74,7 +74,6 @@ class DeepQ(Agent):
         held = np.minimum(steps, self._slots * self.batch)[:, None, None]
         refresh = steps // settings.target_period > (steps - self.batch) // settings.target_period
         drawn = (stage.rng.random((stage.rounds, self._updates, settings.batch_size)) * held).astype(np.int32)
-        youngest = ((slot[:, None, None] - drawn // self.batch) % self._slots).min(axis=(1, 2))
         # No state is worth more than the extreme rewards for ever. Left alone, estimates creep past that.
         possible = stage.scales.extremes / stage.scales.reward / max(1 - self.discount, 1e-20)
         rates = np.hstack([super().plan(stage)["rates"], np.tile(possible, (stage.rounds, 1))], dtype="f")
@@ -83,7 +82,6 @@ class DeepQ(Agent):
             "places": (slot[:, None] * self.batch + np.arange(self.batch)).astype(np.int32),
             "orders": np.array([(steps > settings.warm_up) * self._updates, refresh], np.int32).T,
             "drawn": drawn,
-            "awaits": (np.arange(stage.rounds) - youngest).astype(np.int32),  # the last round drawn from
         }
 
     def update(self, training: Training, moves: Moves, plan: dict[str, Any], scales: Any) -> Training:
@@ -96,13 +94,16 @@ class DeepQ(Agent):
         first that draws a step not yet played: the run is the same as with a call for each round."""
         if (lead := self._lead) == 1:
             return super().catch_up(training, tape, plan, played, scales)
-        last = len(plan["awaits"]) - 1  # it gets a call of its own, which leaves nothing unrecorded
+        last = len(plan["places"]) - 1  # it gets a call of its own, which leaves nothing unrecorded
         behind, ahead = (
-            np.arange(first, first + lead).clip(0, last) for first in (played + 1 - lead, played)
+            np.arange(played + 1 - lead, played + 1).clip(0),
+            np.arange(played, played + lead).clip(0, last),
         )
-        count = max(np.logical_and.accumulate((plan["awaits"][ahead] <= played) & (ahead < last)).sum(), 1)
         moves = Moves(*(field[behind].reshape(-1, *field.shape[3:]) for field in tape))
         plans, places = {key: plan[key][ahead] for key in plan}, plan["places"][behind].ravel()
+        ages = (plans["places"][:, None, :1] // self.batch - plans["drawn"] // self.batch) % self._slots
+        settled = (ahead - ages.min(axis=(1, 2)) <= played) & (ahead < last)
+        count = max(np.logical_and.accumulate(settled).sum(), 1)
         training, weights = self.compiled("update_ahead")(training, moves, places, plans, int(count), scales)
         return training, list(np.asarray(weights)[:count])
 
