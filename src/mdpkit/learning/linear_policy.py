@@ -55,7 +55,7 @@ class LinearPolicy(Policy, Saveable):
     def chances_in(self, states: Sequence[Any]) -> Floats:
         """The probability of each of `actions` in many states at once, shaped [states, actions]."""
         best = self._scores_in(states).argmax(axis=1)
-        return np.equal.outer(best, np.arange(len(self.actions))).astype(np.float64)
+        return np.asarray(np.equal.outer(best, np.arange(len(self.actions))), np.float64)
 
     def _scores(self, state: Any, mask: ArrayLike | None = None) -> Floats:
         scores: Floats = self._scores_in([state])[0]

@@ -127,7 +127,7 @@ class Result(Saveable, Shown):
         start, discount = self.mdp.require_start("Occupancy"), self.objective.discount
         if self.objective.average:
             return frozen(long_run_shares(self.chain(), start, self.mdp.is_terminal))
-        visits = self.visits(start).sum(axis=0)
+        visits: Floats = self.visits(start).sum(axis=0)
         if discount < 1 and not self.objective.horizon:
             visits[~self.mdp.is_terminal] *= 1 - discount
         return frozen(visits)
